@@ -1,0 +1,39 @@
+"""An image in memory. Arrays are indexed like clicks: by the file's own voxel indices [i, j, k]."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Index = tuple[int, int, int]
+Vector = tuple[float, float, float]
+Modality = Literal["US", "MR", "SM"]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where the voxels lie in LPS space, in ITK's terms. A picture is (width, height, 1) at the origin."""
+
+    shape: Index
+    spacing: Vector = (1.0, 1.0, 1.0)
+    origin: Vector = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A picture, cine or volume. Arrays are in Fortran order, so `voxels[:, :, k].T` is a contiguous picture."""
+
+    voxels: np.ndarray
+    """[i, j, k]: the grey image that a viewer shows."""
+    geometry: Geometry
+    colour: np.ndarray | None = None
+    """[i, j, k, 3] of uint8, where the file is not grey."""
+    phases: np.ndarray | None = None
+    """[i, j, k, phase] of a dynamic study; `voxels` is then the first phase after contrast."""
+    modality: Modality | None = None
+    """DICOM's code, where the file states one."""
+    is_cine: bool = False
+    """Whether k counts frames in time, not slices in space."""
+    millimetres: Vector | None = None
+    """The true voxel size, where the file is calibrated."""
