@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from tumorlabel.images.scan import Geometry, Index
 
@@ -22,8 +21,25 @@ class Mask:
     def from_array(cls, array: np.ndarray, geometry: Geometry) -> "Mask":
         """Take the non-zero voxels of an array that covers the whole image."""
         filled = array != 0
-        i, j, k = next(iter(ndimage.find_objects(filled.view(np.uint8))), (slice(0, 0),) * 3)
+        plane, column = filled.any(axis=2), filled.any(axis=(0, 1))
+        i, j, k = map(_span, (plane.any(axis=1), plane.any(axis=0), column))
         return cls(filled[i, j, k].copy(order="F"), (i.start, j.start, k.start), geometry)
+
+    @classmethod
+    def empty(cls, geometry: Geometry) -> "Mask":
+        return cls(np.zeros((0, 0, 0), bool), (0, 0, 0), geometry)
+
+    def __or__(self, other: "Mask") -> "Mask":
+        if self.block.size == 0 or other.block.size == 0:
+            return self if self.block.size else other
+        array = self.array
+        array[other.region] |= other.block
+        return Mask.from_array(array, self.geometry)
+
+    @property
+    def outlined_slices(self) -> list[int]:
+        """Each k that holds some tumour. The other frames of a cine were not annotated, and say nothing."""
+        return (self.start[2] + np.flatnonzero(self.block.any(axis=(0, 1)))).tolist()
 
     @property
     def region(self) -> tuple[slice, ...]:
@@ -42,3 +58,8 @@ class Mask:
         from tumorlabel.images.writing import write_mask
 
         write_mask(self, Path(path))
+
+
+def _span(filled: np.ndarray) -> slice:
+    indices = np.flatnonzero(filled).tolist()
+    return slice(indices[0], indices[-1] + 1) if indices else slice(0, 0)

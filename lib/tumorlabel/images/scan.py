@@ -1,5 +1,6 @@
 """An image in memory. Arrays are indexed like clicks: by the file's own voxel indices [i, j, k]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,22 @@ class Geometry:
     spacing: Vector = (1.0, 1.0, 1.0)
     origin: Vector = (0.0, 0.0, 0.0)
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+    exif_orientation: int = 1
+    """How a photo viewer turns the picture. Indices follow the stored pixels, as they do in ITK."""
+
+    @property
+    def affine(self) -> np.ndarray:
+        """The 4 x 4 matrix from [i, j, k, 1] to LPS."""
+        affine = np.eye(4)
+        affine[:3, :3] = np.reshape(self.direction, (3, 3)) * self.spacing
+        affine[:3, 3] = self.origin
+        return affine
+
+    @classmethod
+    def from_affine(cls, shape: Sequence[int], affine: np.ndarray) -> "Geometry":
+        spacing = np.linalg.norm(affine[:3, :3], axis=0)
+        direction = tuple((affine[:3, :3] / spacing).ravel().tolist())
+        return cls((shape[0], shape[1], shape[2]), tuple(spacing.tolist()), tuple(affine[:3, 3].tolist()), direction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,4 +53,4 @@ class Scan:
     is_cine: bool = False
     """Whether k counts frames in time, not slices in space."""
     millimetres: Vector | None = None
-    """The true voxel size, where the file is calibrated."""
+    """The true voxel size, where the file is calibrated. The geometry's spacing may be a mere print resolution."""

@@ -1,0 +1,38 @@
+"""An image with its masks, and the result of looking for them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tumorlabel.images.formats import split_extension
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    """The image's relative path with forward slashes, and without its extension unless two images would clash."""
+    image: Path
+    """A file; for a DICOM series, its first."""
+    masks: tuple[Path, ...] = ()
+    """None means unlabelled; an empty mask means that there is no tumour."""
+    other_masks: tuple[Path, ...] = ()
+    """Further lesions."""
+    group: str | None = None
+    """The patient, where known. A group is never split between training and validation."""
+    fold: int | None = None
+    columns: dict[str, str] = field(default_factory=dict, hash=False)
+    """The rest of a case list's row."""
+
+
+@dataclass
+class Survey:
+    cases: list[Case] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each file or row was left out."""
+
+
+def case_ids(relative_paths: Sequence[str]) -> list[str]:
+    stems = [split_extension(path)[0] for path in relative_paths]
+    uses, names = Counter(stems), set(relative_paths)
+    return [path if uses[stem] > 1 or stem in names else stem for path, stem in zip(relative_paths, stems, strict=True)]

@@ -1,0 +1,61 @@
+"""PNG, JPEG, BMP and TIFF."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+
+from tumorlabel.errors import InputError
+from tumorlabel.images.limits import check_size
+from tumorlabel.images.pixels import scan_from_frames
+from tumorlabel.images.scan import Geometry, Scan, Vector
+
+MILLIMETRES_PER_INCH = 25.4
+
+
+def read_picture(path: Path) -> Scan:
+    """The pages of a TIFF are the frames of a cine. Alpha is ignored."""
+    with open_picture(path) as picture:
+        frames = decode_pages(picture, "RGB")
+        count, height, width = frames.shape[:3]
+        geometry = Geometry((width, height, count), _itk_spacing(picture), exif_orientation=exif_orientation(picture))
+    return scan_from_frames(frames, geometry, is_cine=count > 1)
+
+
+def open_picture(path: Path) -> Image.Image:
+    try:
+        return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF"))
+    except UnidentifiedImageError:
+        raise InputError("it is not a PNG, JPEG, BMP or TIFF picture") from None
+
+
+def decode_pages(picture: Image.Image, colour_mode: str) -> np.ndarray:
+    """Return [k, j, i] for a grey picture, else [k, j, i, channel] in the given mode."""
+    is_grey = picture.mode in ("L", "I", "F") or picture.mode.startswith("I;16")
+    is_stack = picture.format == "TIFF"
+    check_size((*picture.size, getattr(picture, "n_frames", 1) if is_stack else 1, 1 if is_grey else 3))
+    size = picture.size
+    pages = [
+        np.asarray(page if is_grey or page.mode == colour_mode else page.convert(colour_mode))
+        for page in (ImageSequence.Iterator(picture) if is_stack else [picture])
+        if page.size == size  # Other pages are thumbnails.
+    ]
+    if is_stack:
+        picture.seek(0)
+    return np.stack(pages)
+
+
+def exif_orientation(picture: Image.Image) -> int:
+    if picture.format == "TIFF":  # Pillow has turned it already.
+        return 1
+    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    return orientation if orientation in range(1, 9) else 1
+
+
+def _itk_spacing(picture: Image.Image) -> Vector:
+    """ITK takes print resolution for spacing. Masks share it, or they would miss the original in Slicer."""
+    is_stated = picture.info.get("jfif_unit") in (1, 2) or ExifTags.Base.XResolution in getattr(picture, "tag_v2", ())
+    across, down = map(float, picture.info.get("dpi", (0, 0))) if is_stated else (0, 0)
+    if across > 0 and down > 0:
+        return MILLIMETRES_PER_INCH / across, MILLIMETRES_PER_INCH / down, 1.0
+    return 1.0, 1.0, 1.0

@@ -1,0 +1,93 @@
+"""NIfTI, NRRD and MHA, through ITK, so that the geometry is the one that Slicer sees."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from tumorlabel.errors import InputError
+from tumorlabel.images.formats import split_extension
+from tumorlabel.images.limits import check_size
+from tumorlabel.images.pixels import scan_from_frames, scan_from_phases
+from tumorlabel.images.scan import Geometry, Scan
+
+_READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO"}
+_MAX_HEADER_BYTES = 1_000_000
+
+
+def read_volume(path: Path) -> Scan:
+    layers, geometry, header = load_volume(path)
+    # Converters write a spacing of 1 for a picture whose scale they do not know, and Slicer writes its DPI.
+    is_flat = geometry.shape[2] == 1
+    is_unplaced = geometry.origin == (0, 0, 0) and np.allclose(np.abs(geometry.direction), np.eye(3).ravel())
+    is_calibrated = not (is_unplaced and is_flat and _is_print_spacing(geometry.spacing[0]))
+    millimetres = geometry.spacing if is_calibrated else None
+    if header["is_colour"]:
+        return scan_from_frames(np.moveaxis(layers[:3], 0, -1), geometry, millimetres=millimetres)
+    return scan_from_phases(layers, geometry, millimetres=millimetres)
+
+
+def load_volume(path: Path) -> tuple[np.ndarray, Geometry, dict[str, str]]:
+    """Return the voxels as [layer, k, j, i], their geometry and the header. Layers are phases or channels."""
+    extension = split_extension(path.name)[1]
+    _refuse_detached_data(path, extension)
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(_READERS.get(extension, "NrrdImageIO"))
+    with tempfile.TemporaryDirectory() as folder:
+        # ITK refuses mixed-case extensions, and reads a.nii when it is asked for a.nii.gz.
+        link = Path(folder, f"volume{extension}")
+        link.symlink_to(path.resolve(strict=True))
+        reader.SetFileName(str(link))
+        reader.ReadImageInformation()
+        check_size((*reader.GetSize(), reader.GetNumberOfComponents()))
+        image = reader.Execute()
+    geometry = _geometry(image)
+    voxels, channels = sitk.GetArrayFromImage(image), image.GetNumberOfComponentsPerPixel()
+    if voxels.dtype.kind == "c":
+        raise InputError("it holds complex numbers; save the magnitude")
+    layers = (np.moveaxis(voxels, -1, 0) if channels > 1 else voxels).reshape(-1, *geometry.shape[::-1])
+    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    is_colour = channels in (3, 4) and voxels.dtype == np.uint8 and "list" not in header.values()
+    return layers, geometry, {**header, "is_colour": "yes" if is_colour else ""}
+
+
+def save_volume(voxels: np.ndarray, geometry: Geometry, path: Path, *, compress: bool) -> None:
+    """Write [i, j, k] in the format that the name's lower-case ending gives."""
+    image = sitk.GetImageFromArray(voxels.T)
+    image.SetSpacing(geometry.spacing)
+    image.SetOrigin(geometry.origin)
+    image.SetDirection(geometry.direction)
+    sitk.WriteImage(image, str(path), useCompression=compress, compressionLevel=1)
+
+
+def _geometry(image: sitk.Image) -> Geometry:
+    stored = image.GetDimension()
+    axes = min(stored, 3)
+    affine = np.eye(4)
+    affine[:axes, :axes] = (np.reshape(image.GetDirection(), (stored, stored)) * image.GetSpacing())[:axes, :axes]
+    affine[:axes, 3] = image.GetOrigin()[:axes]
+    if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
+        raise InputError("its header has no valid spacing and direction")
+    return Geometry.from_affine((*image.GetSize(), 1), affine)
+
+
+def _is_print_spacing(spacing: float) -> bool:
+    return any(np.isclose(spacing, 25.4 / dpi, rtol=1e-5) for dpi in (25.4, 72, 96, 120, 144, 150, 300, 600))
+
+
+def _refuse_detached_data(path: Path, extension: str) -> None:
+    """A header may name any other file as its voxels, which would let an upload read the server's files."""
+    if extension.startswith(".nii"):
+        return
+    with path.open("rb") as file:
+        start = file.read(_MAX_HEADER_BYTES)
+    if extension == ".mha":
+        data_file = re.search(rb"ElementDataFile([^\n]*)", start)
+        is_whole = data_file is not None and data_file[1].strip(b" =\r") in (b"LOCAL", b"Local", b"local")
+    else:
+        header, *voxels = re.split(rb"\r?\n\r?\n", start, maxsplit=1)
+        is_whole = bool(voxels) and not re.search(rb"(?i)[\r\n]data ?file:", header)
+    if not is_whole:
+        raise InputError("it is not a whole NRRD or MHA file, with its header and voxels together")
