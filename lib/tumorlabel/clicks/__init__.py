@@ -1,0 +1,1 @@
+"""Prompts, the zoom, and the simulated annotator."""

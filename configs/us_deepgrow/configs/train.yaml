@@ -1,0 +1,21 @@
+bundle_root: .
+trainer:
+  _target_: tumorlabel.training.trainer.Trainer
+  bundle_root: "@bundle_root"
+  validation_clicks: 3
+  lesson:
+    _target_: tumorlabel.training.click_lesson.ClickLesson
+    size: 128
+    first_view: 0.9
+  fine_tuning:
+    _target_: tumorlabel.training.loop.Schedule
+    epochs: 10
+    steps_per_epoch: 60
+    batch_size: 16
+    learning_rate: 0.0005
+  from_scratch:
+    _target_: tumorlabel.training.loop.Schedule
+    epochs: 40
+    steps_per_epoch: 400
+    batch_size: 16
+    learning_rate: 0.001

@@ -1,0 +1,3 @@
+from tumorlabel.cli import main
+
+main()

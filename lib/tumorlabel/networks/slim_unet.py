@@ -1,0 +1,93 @@
+"""A small U-Net on an ImageNet encoder: the network behind the click and proposal bundles."""
+
+from collections.abc import Sequence
+
+import timm
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+def _convolution(in_channels: int, out_channels: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels))
+
+
+class _AcrossSlices(nn.Module):
+    """Lets each slice see its neighbours and the whole stack. It starts as the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.near = nn.Conv2d(channels, channels, (5, 1), padding=(2, 0))
+        self.whole = nn.Conv2d(channels, channels, 1)
+        self.mix = nn.Conv2d(channels, channels, (5, 1), padding=(2, 0))
+        nn.init.zeros_(self.mix.weight)
+
+    def forward(self, features: torch.Tensor, slices: int) -> torch.Tensor:
+        _, channels, rows, columns = features.shape
+        # As [stack, channel, slice, pixel], fast 2D kernels do the work of 3D ones.
+        stacks = features.permute(0, 2, 3, 1).reshape(-1, slices, rows * columns, channels).permute(0, 3, 1, 2)
+        stacks = stacks + self.mix(functional.relu(self.near(stacks) + self.whole(stacks.mean(2, keepdim=True))))
+        return stacks.permute(0, 2, 3, 1).reshape(-1, rows, columns, channels).permute(0, 3, 1, 2)
+
+
+class SlimUNet(nn.Module):
+    """Takes [batch, channel, row, column] or [batch, channel, slice, row, column]; sides are multiples of 16.
+
+    Args:
+        encoder: a timm model, cut after its stage of stride 16.
+        stages: which of its feature maps have the strides 4, 8 and 16.
+        widths: the decoder's channels at the strides 2, 4, 8 and 16.
+        across_slices: whether the slices of a stack inform each other.
+    """
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        out_channels: int = 1,
+        encoder: str = "resnet18.a1_in1k",
+        stages: Sequence[int] = (1, 2, 3),
+        widths: Sequence[int] = (16, 48, 96, 128),
+        across_slices: bool = False,
+    ) -> None:
+        super().__init__()
+        self._encoder_options = {"model_name": encoder, "features_only": True, "out_indices": tuple(stages)}
+        self.encoder = timm.create_model(in_chans=in_channels, **self._encoder_options)
+        self.detail = _convolution(in_channels, widths[0], 3, stride=2)
+        skips = self.encoder.feature_info.channels()
+        self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(skips, widths[1:], strict=True))
+        self.refine = nn.ModuleList(_convolution(width, width, 3) for width in widths)
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
+        self.across = nn.ModuleDict({str(level): _AcrossSlices(widths[level]) for level in (1, 2, 3) if across_slices})
+        self.head = nn.Conv2d(widths[0], out_channels, 1)
+
+    def load_imagenet(self) -> None:
+        """Start the encoder from timm's weights, which this downloads. They go to the first channel, the image."""
+        weights = timm.create_model(pretrained=True, in_chans=1, **self._encoder_options).state_dict()
+        name, stem = next(iter(self.encoder.state_dict().items()))
+        weights[name] = torch.cat([weights[name], torch.randn_like(stem[:, 1:]) * weights[name].std() / 4], dim=1)
+        self.encoder.load_state_dict(weights)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if inputs.ndim == 4:
+            return self._planes(inputs, 1)
+        _, channels, slices, rows, columns = inputs.shape
+        logits = self._planes(inputs.transpose(1, 2).reshape(-1, channels, rows, columns), slices)
+        return logits.reshape(-1, slices, self.head.out_channels, rows, columns).transpose(1, 2)
+
+    def _planes(self, planes: torch.Tensor, slices: int) -> torch.Tensor:
+        planes = planes.contiguous(memory_format=torch.channels_last)
+        skips = [self.detail(planes), *(skip(x) for skip, x in zip(self.skips, self.encoder(planes), strict=True))]
+        features = skips[3]
+        for level in (3, 2, 1, 0):
+            if level < 3:
+                features = skips[level] + _doubled(self.narrow[level](features))
+            features = functional.relu(self.refine[level](functional.relu(features)))
+            if str(level) in self.across:
+                features = self.across[str(level)](features, slices)
+        return _doubled(self.head(features).float())
+
+
+def _doubled(features: torch.Tensor) -> torch.Tensor:
+    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")

@@ -1,0 +1,1 @@
+"""Trains a bundle, and promotes a model that is better."""

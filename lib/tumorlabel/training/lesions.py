@@ -1,0 +1,72 @@
+"""Single lesions, cut from examples, for the lessons that start from a click."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from tumorlabel.clicks.annotator import CAREFUL, depth_inside, first_click
+from tumorlabel.clicks.stack import Stacking
+from tumorlabel.clicks.window import Window
+from tumorlabel.images.mask import bounds
+from tumorlabel.training.augment import Augmentation, bent
+from tumorlabel.training.lesson import Example
+
+SPECK = 0.02
+"""A part below this share of a mask is a slip of the brush."""
+CLICK_DEPTHS = (CAREFUL, CAREFUL, CAREFUL, 0.4, 0.1) * 10
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledLesion:
+    """Arrays and points are ordered (slice, row, column)."""
+
+    image: np.ndarray
+    mask: np.ndarray
+    spacing: np.ndarray
+    corners: np.ndarray
+    clicks: np.ndarray
+    """First clicks to choose from, most of them careful."""
+    levels: tuple[float, float]
+    """The image's black and white."""
+
+    @classmethod
+    def of(cls, image: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> "LabelledLesion":
+        block = bounds(mask)
+        corners = np.array([[s.start for s in block], [s.stop - 1 for s in block]])
+        depth, rng = depth_inside(mask[block], spacing), np.random.default_rng(0)
+        clicks = np.vstack([first_click(depth, least, rng, CLICK_DEPTHS.count(least)) for least in set(CLICK_DEPTHS)])
+        return cls(image, mask, spacing, corners, clicks + corners[0], (float(image.min()), float(image.max())))
+
+    def view(
+        self, window: Window, augmentation: Augmentation, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the augmented image, the soft mask, and the cells inside the image."""
+        (image, inside), (target, _) = window.sample(self.image), window.sample(self.mask)
+        if rng.random() < 0.4:
+            image, target = bent(rng, 0.015, image, target)
+        black, white = self.levels
+        return augmentation.shade(rng, (image - black) / (white - black or 1), target), target * inside, inside
+
+
+def lesions_of(example: Example, *, in_3d: bool) -> Iterator[LabelledLesion]:
+    """Yield each connected lesion: whole, if the scan is a volume and `in_3d`, or else plane by plane."""
+    stacking = Stacking.of(example.scan)
+    image, spacing = stacking.stack(example.scan.voxels), np.array(stacking.spacing)
+    mask = stacking.stack(example.mask.array)
+    if in_3d and stacking.is_volume:
+        regions = [_surroundings(mask, spacing)] if mask.any() else []
+    else:
+        regions = [(slice(plane, plane + 1),) for plane in np.flatnonzero(mask.any(axis=(1, 2)))]
+    for region in regions:
+        # Copies let go of the rest of the scan.
+        voxels, (parts, _) = image[region].copy(), ndimage.label(mask[region], np.ones((3, 3, 3)))
+        sizes = np.bincount(parts.ravel())[1:]
+        for part in 1 + np.flatnonzero(sizes >= SPECK * sizes.sum()):
+            yield LabelledLesion.of(voxels, parts == part, spacing)
+
+
+def _surroundings(mask: np.ndarray, spacing: np.ndarray, millimetres: float = 80) -> tuple[slice, ...]:
+    margins = (millimetres / spacing).astype(int)
+    return tuple(slice(max(s.start - m, 0), s.stop + m) for s, m in zip(bounds(mask), margins, strict=True))

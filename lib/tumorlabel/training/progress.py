@@ -1,0 +1,20 @@
+"""How far a training has come, in a file that other processes read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tumorlabel.store.durable import replacing
+
+
+def write_progress(folder: Path, **progress: Any) -> None:
+    with replacing(folder / "progress.json", durable=False) as draft:
+        draft.write_text(json.dumps(progress))
+
+
+def read_progress(folder: Path) -> dict[str, Any]:
+    """Return `epoch`, `total_epochs`, `best_metric`, `total_time` in seconds and, at the end, a `message`."""
+    try:
+        return json.loads((folder / "progress.json").read_bytes())
+    except (FileNotFoundError, json.JSONDecodeError):
+        return {}

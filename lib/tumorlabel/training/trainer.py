@@ -1,0 +1,219 @@
+"""Trains a bundle on labelled cases, and serves the result only if it is better."""
+
+import hashlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from monai.bundle import ConfigParser
+from torch import distributed, nn
+
+from tumorlabel.errors import InputError
+from tumorlabel.images.cases import Case
+from tumorlabel.inference.bundle import Bundle
+from tumorlabel.inference.runtime import TorchNetwork
+from tumorlabel.inference.versions import Versions
+from tumorlabel.store.durable import make_folder
+from tumorlabel.training.lesson import Example, Lesson
+from tumorlabel.training.loop import History, Schedule, best_device, fit
+from tumorlabel.training.progress import write_progress
+from tumorlabel.training.validation import VALIDATION_SHARE, annotate, is_validation
+
+logger = logging.getLogger(__name__)
+WATCHED_CASES = 48
+"""Validation after each epoch only shows progress, so it uses no more cases than this."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: str | None
+    """The new served version, or None if the served weights stay."""
+    before: float | None
+    after: float
+    message: str
+
+
+@dataclass(kw_only=True)
+class Trainer:
+    """The `trainer` of a bundle's train config."""
+
+    bundle_root: str | Path
+    lesson: Lesson
+    fine_tuning: Schedule
+    from_scratch: Schedule
+    validation_clicks: int = 0
+    """The score is the mean Dice over the first clicks, or with no prompt if this is 0."""
+    validation_share: float = VALIDATION_SHARE
+    least_validation_cases: int = 3
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Trainer":
+        parser = ConfigParser()
+        parser.read_config(bundle.root / "configs" / "train.yaml")
+        return replace(parser.get_parsed_content("trainer"), bundle_root=bundle.root)
+
+    def train(
+        self,
+        cases: Sequence[Case],
+        models: Path,
+        *,
+        from_scratch: bool = False,
+        epochs: int | None = None,
+        report: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True),
+    ) -> Outcome | None:
+        """Return the outcome, or None in the further processes of a `torchrun`."""
+        versions = Versions(Bundle(Path(self.bundle_root)), models)
+        with _process_group() as is_first, _only_training(versions, is_first):
+            served = versions.bundle(versions.served_version())
+            is_new = from_scratch or not served.weights
+            definition, schedule = (versions.shipped, self.from_scratch) if is_new else (served, self.fine_tuning)
+            schedule = replace(schedule, epochs=epochs or schedule.epochs)
+            training, validation = self._split(cases, definition)
+            torch.manual_seed(schedule.seed)
+            network = definition.network(trained=not is_new)
+            run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, is_new)
+            if is_new and hasattr(network, "load_imagenet"):
+                network.load_imagenet()  # type: ignore[operator]
+
+            def progress(history: History, **more: str) -> None:
+                best = max((epoch.get("dice", 0) for epoch in history), default=0)
+                seconds = round(sum(epoch["seconds"] for epoch in history))
+                counts = {"epoch": len(history), "total_epochs": schedule.epochs}
+                write_progress(versions.folder, **counts, best_metric=best, total_time=seconds, **more)
+                if history and not more:
+                    last = history[-1]
+                    report(f"Epoch {len(history)}/{schedule.epochs}: loss {last['loss']:.3f}, Dice {last['dice']:.3f}")
+
+            def watch(network: nn.Module) -> dict[str, float]:
+                return {"dice": self._score(definition, network, validation[:: -(-len(validation) // WATCHED_CASES)])}
+
+            if is_first:
+                progress([])
+                report(f"Training {definition.name} on {training} cases; {len(validation)} are held out.")
+            history = fit(network, self.lesson, schedule, run, watch, progress)
+            if not is_first:
+                return None
+            record = {"started_from": None if is_new else versions.served_version(), "training_cases": training}
+            outcome = self._promote(versions, definition, network, validation, run, record)
+            progress(history, message=outcome.message)
+            return outcome
+
+    def _split(self, cases: Sequence[Case], bundle: Bundle) -> tuple[int, list[Case]]:
+        """Give the lesson the training side; return its size and the validation side."""
+        labelled = [case for case in cases if case.masks]
+        held_out = [case for case in labelled if is_validation(case, self.validation_share)]
+        validation = [case for case, _ in usable(held_out, bundle)]
+        if len(validation) < self.least_validation_cases:
+            raise InputError(
+                f"Too few labels to judge a new {bundle.name}: it takes {self.least_validation_cases} validation cases, "
+                f"and these {len(labelled)} labelled cases give {len(validation)}. About one case in "
+                f"{round(1 / self.validation_share)} is held out. Label more, then train again."
+            )
+        used = []
+
+        def examples() -> Iterator[Example]:
+            for case, example in usable(sorted(set(labelled) - set(held_out), key=lambda case: case.id), bundle):
+                used.append(case)
+                yield example
+
+        if not self.lesson.load(examples()):
+            raise InputError(f"None of these {len(labelled)} labelled cases has an outline to train {bundle.name} on.")
+        return len(used), validation
+
+    def _score(self, bundle: Bundle, network: nn.Module, cases: Sequence[Case]) -> float:
+        segmenter = bundle.segmenter(TorchNetwork(network))
+        steps = (annotate(segmenter, Example.read(case), self.validation_clicks, n) for n, case in enumerate(cases))
+        return float(np.mean([score for case in steps for _, _, score in case]))
+
+    def _promote(
+        self,
+        versions: Versions,
+        definition: Bundle,
+        network: nn.Module,
+        validation: list[Case],
+        run: Path,
+        record: dict[str, object],
+    ) -> Outcome:
+        # Kernels are stored in half precision, at half the size; it is those rounded weights that are judged.
+        weights = {name: x.half() if x.ndim > 1 else x for name, x in network.state_dict().items()}
+        network.load_state_dict(weights)
+        served = versions.bundle(versions.served_version())
+        before = self._score(served, served.network().to(best_device()), validation) if served.weights else None
+        after = self._score(definition, network, validation)
+        scores = f"Dice {after:.3f} on {len(validation)} validation cases"
+        scores += "" if before is None else f", against {before:.3f} for the served weights"
+        version = None
+        if after > (before or 0) and all(x.isfinite().all() for x in weights.values()):
+            torch.save({name: x.cpu().contiguous() for name, x in weights.items()}, run / "model.pt")
+            time = datetime.now(UTC).isoformat(timespec="seconds")
+            record |= {"time": time, "validation_cases": len(validation), "dice_before": before, "dice": after}
+            version = versions.add(definition, run / "model.pt", record)
+            versions.serve(version)
+        for leftover in run.parent.glob("*/*.pt"):
+            leftover.unlink()
+        verdict = f"Now serving {version}" if version else "The new weights are no better, and are not served"
+        return Outcome(version, before, after, f"{verdict}: {scores}.")
+
+
+def usable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
+    """Yield the cases that open, are of the bundle's modality and, if it takes clicks, have something to click."""
+    for case in cases:
+        try:
+            example = Example.read(case)
+        except InputError:
+            logger.warning("A case that cannot be read was left out; `tumorlabel check` names it.")
+            continue
+        if example.scan.modality in (None, bundle.modality) and (example.mask.block.any() or not bundle.takes_clicks):
+            yield case, example
+
+
+def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, is_new: bool) -> str:
+    """A checkpoint is resumed only by the same job."""
+    labels = sorted((case.id, mask.stat().st_size, mask.stat().st_mtime) for case in cases for mask in case.masks)
+    numbers = [value for value in vars(schedule).values() if isinstance(value, int | float)]
+    config = (bundle.root / "configs" / "train.yaml").read_bytes()
+    return hashlib.sha256(repr((labels, numbers, config, bundle.digest, is_new)).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def _process_group() -> Iterator[bool]:
+    """Join the other processes if `torchrun` started this one, and yield whether it is the first."""
+    if "LOCAL_RANK" not in os.environ:
+        yield True
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
+    try:
+        yield distributed.get_rank() == 0
+    finally:
+        distributed.destroy_process_group()
+
+
+@contextmanager
+def _only_training(versions: Versions, is_first: bool) -> Iterator[None]:
+    """Hold the bundle's lock, and leave a refusal where the viewer finds it."""
+    if not is_first:
+        yield
+        return
+    try:
+        make_folder(versions.folder)
+        lock = FileLock(versions.folder / "training.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{versions.shipped.name} is already being trained in this workspace.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {versions.models} ({error.strerror}). Choose another workspace.") from error
+    with lock:
+        try:
+            yield
+        except InputError as error:
+            write_progress(versions.folder, message=str(error))
+            raise
