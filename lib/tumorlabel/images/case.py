@@ -29,7 +29,9 @@ class Case:
 class Survey:
     cases: list[Case] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Why each file or row was left out."""
+    """Why each image, mask or row was left out."""
+    ignored: list[str] = field(default_factory=list)
+    """Files in no image format."""
 
 
 def case_ids(relative_paths: Sequence[str]) -> list[str]:

@@ -2,22 +2,32 @@
 
 import csv
 import io
+import itertools
 import os
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
+from typing import Final
+
+import charset_normalizer
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.case import Case, Survey, case_ids
 from tumorlabel.images.limits import MAX_CASE_LIST_BYTES
 
+_COLUMNS = {name + plural: name for name in ("image", "mask", "other", "fold", "group") for plural in ("", "s")}
+_MAX_TITLE_LINES = 20
+_ACCENT_FORMS: Final = ("NFC", "NFD")
+
 
 def survey_list(path: Path) -> Survey:
     survey, cases = Survey(), dict[Path, Case]()
     folder = path.absolute().parent.resolve()
-    for line, row in _rows(path):
+    header, rows = _table(path)
+    for line, cells in rows:
         try:
-            case = _case(row, folder)
+            case = _case(_row(header, cells), folder)
             cases[case.image] = _merge(cases[case.image], case) if case.image in cases else case
         except InputError as error:
             survey.skipped[f"{path.name}, line {line}"] = str(error)
@@ -29,11 +39,38 @@ def survey_list(path: Path) -> Survey:
     return survey
 
 
-def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     if path.stat().st_size > MAX_CASE_LIST_BYTES:
         raise InputError(f"{path.name} is past the limit of {MAX_CASE_LIST_BYTES:,} bytes for a case list.")
-    reader = csv.DictReader(io.StringIO(path.read_text("utf-8-sig")))
-    return [(reader.line_num, row) for row in reader]
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    lines = io.StringIO(str(text or ""), newline="").readlines()
+    start, delimiter, header = _header(lines, path)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        rows = [(start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {start + reader.line_num}: {error}.") from None
+    return header, [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """Return the header's line number, the delimiter and the columns. Spreadsheets may have a title above."""
+    for number, line in enumerate(lines[:_MAX_TITLE_LINES], start=1):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            header = [_COLUMNS.get(cell.strip().casefold(), cell.strip()) for cell in cells]
+            if "image" not in header:
+                continue
+            if repeated := [column for column in _COLUMNS.values() if header.count(column) > 1]:
+                raise InputError(f"{path.name} has two {repeated[0]!r} columns.")
+            return number, delimiter, header
+    raise InputError(f"{path.name} is not a case list: it must be a CSV file with a column named 'image'.")
+
+
+def _row(header: list[str], cells: list[str]) -> dict[str, str]:
+    if any(cells[len(header) :]):
+        raise InputError(f"it has {len(cells)} cells under {len(header)} columns")
+    return {column: cell for column, cell in itertools.zip_longest(header, cells, fillvalue="") if column}
 
 
 def _case(row: dict[str, str], folder: Path) -> Case:
@@ -50,9 +87,11 @@ def _case(row: dict[str, str], folder: Path) -> Case:
 
 def _file(name: str, folder: Path) -> Path:
     path = Path(os.path.normpath(folder / name.strip().replace("\\", "/")))
-    if not name or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
-        raise InputError(f"there is no file {name!r}")
-    return path
+    # macOS stores an accent apart from its letter.
+    for spelling in (path, *(Path(unicodedata.normalize(form, str(path))) for form in _ACCENT_FORMS)):
+        if name and os.path.exists(spelling):  # noqa: PTH110 - Path.exists raises on a name that is too long
+            return spelling
+    raise InputError(f"there is no file {name!r}")
 
 
 def _merge(first: Case, second: Case) -> Case:

@@ -1,6 +1,8 @@
-"""Tell a file's format from its name."""
+"""Tell a file's format from its name, and the files that make one image."""
 
+import itertools
 from enum import Enum
+from pathlib import Path
 from typing import Final
 
 
@@ -15,6 +17,7 @@ EXTENSIONS: Final = {
     **dict.fromkeys((".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha"), Format.VOLUME),
     **dict.fromkeys((".dcm", ".dicom", ".ima"), Format.DICOM),
 }
+NNUNET_IMAGE_FOLDERS: Final = ("imagesTr", "imagesTs")
 
 
 def split_extension(name: str) -> tuple[str, str]:
@@ -29,3 +32,12 @@ def split_extension(name: str) -> tuple[str, str]:
 def format_of(name: str) -> Format:
     """DICOM files go by any name, so whatever is not known to be something else may be one."""
     return EXTENSIONS.get(split_extension(name)[1], Format.DICOM)
+
+
+def channel_files(path: Path) -> list[Path]:
+    """nnU-Net keeps a case's channels, which we take as its phases, in CASE_0000, CASE_0001 and so on."""
+    stem = split_extension(path.name)[0]
+    if path.parent.name not in NNUNET_IMAGE_FOLDERS or not stem.endswith("_0000"):
+        return [path]
+    later = (path.with_name(f"{stem[:-4]}{number:04}{path.name[len(stem) :]}") for number in itertools.count(1))
+    return [path, *itertools.takewhile(Path.exists, later)]

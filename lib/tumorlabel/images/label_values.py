@@ -18,7 +18,7 @@ _MAX_SOFT_EDGE = 9
 def numbered_foreground(values: np.ndarray, names: Mapping[int, str] | None) -> np.ndarray:
     """Select the tumour in a label map. Without names, each value is its own name."""
     present = np.unique(values[values != 0])
-    if len(present) > 1 and (present != np.round(present)).any() or np.isnan(present).any():
+    if (len(present) > 1 and (present != np.round(present)).any()) or np.isnan(present).any():
         raise InputError("it holds fractions, not labels: it is an image or a probability map")
     if len(present) > 255:
         raise InputError(f"it holds {len(present):,} different values: it is an image, not a mask")

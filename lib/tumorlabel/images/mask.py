@@ -63,3 +63,10 @@ class Mask:
 def _span(filled: np.ndarray) -> slice:
     indices = np.flatnonzero(filled).tolist()
     return slice(indices[0], indices[-1] + 1) if indices else slice(0, 0)
+
+
+def bounds(region: np.ndarray) -> tuple[slice, ...]:
+    """Return the smallest block that holds all of a region, which is empty for an empty region."""
+    axes = range(region.ndim)
+    filled = [np.flatnonzero(region.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
+    return tuple(slice(int(at[0]), int(at[-1]) + 1) if at.size else slice(0, 0) for at in filled)

@@ -45,10 +45,14 @@ def read_volume_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) ->
         return align(_segmentation_foreground(layers, header).T, geometry, scan.geometry)
     if len(layers) > 1 and not (layers == layers[0]).all():
         raise InputError(f"it has {len(layers)} phases or channels, where a mask has one")
-    foreground = numbered_foreground(layers[0], names or _data_set_names(path)).T
+    return place_label_map(layers[0].T, geometry, scan, names or _data_set_names(path))
+
+
+def place_label_map(values: np.ndarray, geometry: Geometry, scan: Scan, names: Mapping[int, str] | None) -> Mask:
     # Only a segmentation may be cropped: any other mask of another size belongs to another image.
     if sorted(geometry.shape) != sorted(scan.geometry.shape):
         require_shape(geometry.shape, scan.geometry)
+    foreground = numbered_foreground(values, names)
     if _is_same_picture(geometry, scan):
         return Mask.from_array(foreground, scan.geometry)
     return align(foreground, geometry, scan.geometry)

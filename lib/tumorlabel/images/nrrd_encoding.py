@@ -1,4 +1,4 @@
-"""Encode a mask as NRRD at a cost set by the tumour's size: the empty space around it is compressed once, and reused."""
+"""Encode a mask as NRRD at a cost set by the tumour's size: the empty space around it is compressed only once."""
 
 import functools
 import struct

@@ -1,14 +1,17 @@
 """Read any image or mask. Each format's library is imported when a file first needs it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tumorlabel.errors import InputError
-from tumorlabel.images.formats import Format, format_of
+from tumorlabel.images.formats import Format, channel_files, format_of
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.mask_files import read_picture_mask, read_volume_mask
 from tumorlabel.images.pictures import read_picture
+from tumorlabel.images.pixels import scan_from_phases
 from tumorlabel.images.scan import Scan
 
 
@@ -17,13 +20,13 @@ def read_scan(path: Path) -> Scan:
     with naming(path, "image"):
         match Format.DICOM if path.is_dir() else format_of(path.name):
             case Format.PICTURE:
-                return read_picture(path)
+                return _with_channels(path, read_picture)
             case Format.VOLUME:
                 from tumorlabel.images.volumes import read_volume
 
-                return read_volume(path)
+                return _with_channels(path, read_volume)
             case Format.DICOM:
-                from tumorlabel.images.dicom_series import read_dicom
+                from tumorlabel.images.dicom_reading import read_dicom
 
                 return read_dicom(path)
 
@@ -31,11 +34,11 @@ def read_scan(path: Path) -> Scan:
 def scan_files(path: Path) -> list[Path]:
     """Return every file that `read_scan` decodes for this path."""
     if format_of(path.name) is not Format.DICOM:
-        return [path]
-    from tumorlabel.images.dicom_index import series_of
+        return channel_files(path)
+    from tumorlabel.images.dicom_series import remembered_series_of
 
     with naming(path, "image"):
-        return [entry.path for entry in series_of(path)]
+        return remembered_series_of(path)
 
 
 def read_mask(paths: Sequence[Path], scan: Scan, segments: Sequence[str] = ()) -> Mask:
@@ -49,9 +52,9 @@ def read_mask(paths: Sequence[Path], scan: Scan, segments: Sequence[str] = ()) -
                 case Format.VOLUME:
                     union |= read_volume_mask(path, scan, names)
                 case Format.DICOM:
-                    from tumorlabel.images.dicom_seg_reading import read_seg
+                    from tumorlabel.images.dicom_seg_reading import read_dicom_mask
 
-                    union |= read_seg(path, scan)
+                    union |= read_dicom_mask(path, scan, names)
     return union
 
 
@@ -63,10 +66,20 @@ def naming(path: Path, role: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"Cannot use the {role} {path.name}: {_cause(error)}.") from error
+        raise InputError(f"Cannot use the {role} {path.name}: {cause_of(error)}.") from error
 
 
-def _cause(error: Exception) -> str:
+def _with_channels(path: Path, read: Callable[[Path], Scan]) -> Scan:
+    first, *others = map(read, channel_files(path))
+    if not others:
+        return first
+    if any(other.geometry.shape != first.geometry.shape for other in others):
+        raise InputError("its channels differ in size")
+    phases = np.stack([scan.voxels.T for scan in (first, *others)])
+    return scan_from_phases(phases, first.geometry, millimetres=first.millimetres)
+
+
+def cause_of(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

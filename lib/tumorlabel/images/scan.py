@@ -54,3 +54,5 @@ class Scan:
     """Whether k counts frames in time, not slices in space."""
     millimetres: Vector | None = None
     """The true voxel size, where the file is calibrated. The geometry's spacing may be a mere print resolution."""
+    dicom_uids: frozenset[str] = frozenset()
+    """Its instances and its frame of reference, by which a SEG is known to be its own."""

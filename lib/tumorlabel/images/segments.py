@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from tumorlabel.errors import InputError
@@ -20,22 +20,26 @@ _UNNAMED = re.compile(r"(segment|segmentation|label|mask|foreground|roi)?")
 
 def tumour_segments(names: Mapping[Key, str]) -> list[Key]:
     """Return the keys of the segments that count. A segment with no telling name counts only if it is alone."""
-    mapped = {name.strip().casefold() for name in os.environ.get(SETTING, "").split(",")} - {""}
-    words = {key: _words(name) for key, name in names.items()}
-    chosen = [key for key, name in names.items() if name.casefold() in mapped or _names_tumour(words[key])]
+    chosen = [key for key, name in names.items() if is_tumour(name)]
     if not chosen and len(names) == 1:
-        chosen = [key for key in names if _UNNAMED.fullmatch(words[key])]
+        chosen = [key for key, name in names.items() if _UNNAMED.fullmatch(_words(name))]
     if names and not chosen:
-        listed = ", ".join(map(repr, list(names.values())[:12]))
-        raise InputError(
-            f"none of its labels ({listed}) is named as a tumour. Rename one, or list those that count in {SETTING}"
-        )
+        raise no_tumour_named(list(names.values()))
     return chosen
+
+
+def is_tumour(name: str, code_meaning: str = "") -> bool:
+    mapped = {name.strip().casefold() for name in os.environ.get(SETTING, "").split(",")} - {""}
+    if mapped & {name.casefold(), code_meaning.casefold()}:
+        return True
+    words = _words(f"{name} {code_meaning}")
+    return bool(_TUMOUR.search(words)) and not _BESIDE_TUMOUR.search(words)
+
+
+def no_tumour_named(names: Sequence[str]) -> InputError:
+    listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+    return InputError(f"none of its labels ({listed}) is known to be a tumour. List those that count in {SETTING}")
 
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
-
-
-def _names_tumour(words: str) -> bool:
-    return bool(_TUMOUR.search(words)) and not _BESIDE_TUMOUR.search(words)

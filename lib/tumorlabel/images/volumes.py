@@ -74,7 +74,9 @@ def _geometry(image: sitk.Image) -> Geometry:
 
 
 def _is_print_spacing(spacing: float) -> bool:
-    return any(np.isclose(spacing, 25.4 / dpi, rtol=1e-5) for dpi in (25.4, 72, 96, 120, 144, 150, 300, 600))
+    dpi = 25.4 / spacing
+    is_round_in_millimetres = round(dpi) % 127 == 0
+    return spacing == 1 or (abs(dpi - round(dpi)) < 1e-4 and not is_round_in_millimetres)
 
 
 def _refuse_detached_data(path: Path, extension: str) -> None:

@@ -1,0 +1,57 @@
+"""Tell masks from images by their paths, and give each mask to its image."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tumorlabel.images.formats import split_extension
+from tumorlabel.images.layouts import Key, MaskName, image_keys, mask_name
+
+
+class Pairing(NamedTuple):
+    masks: dict[str, dict[str, MaskName]]
+    """For each image, its masks."""
+    strays: dict[str, str]
+    """Why each remaining mask has no image."""
+
+
+def pair(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> Pairing:
+    """`names` are relative paths. `aliases` are further paths of a scan, such as a DICOM series' folder."""
+    candidates = {name: meaning for name in names if (meaning := mask_name(name))}
+    index = _Index([name for name in names if name not in candidates], aliases)
+    families = {mask.family for name, mask in candidates.items() if not mask.is_sure and index.owners(name, mask)}
+    masks = {name: mask for name, mask in candidates.items() if mask.is_sure or mask.family in families}
+    images = [name for name in names if name not in masks]
+    if len(masks) < len(candidates):
+        index = _Index(images, aliases)
+
+    pairing = Pairing({name: {} for name in images}, {})
+    for name, mask in masks.items():
+        match index.owners(name, mask):
+            case [owner]:
+                pairing.masks[owner][name] = mask
+            case []:
+                pairing.strays[name] = "it is named as a mask, and no image matches it"
+            case [first, second, *_]:
+                pairing.strays[name] = f"it could be the mask of {first} or of {second}"
+    return pairing
+
+
+class _Index:
+    def __init__(self, images: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> None:
+        self._tiers = [defaultdict[Key, dict[str, None]](dict) for _ in range(3)]
+        for image in images:
+            for name in (image, *aliases.get(image, ())):
+                for tier, keys in zip(self._tiers, image_keys(name), strict=True):
+                    for key in keys:
+                        tier[key][image] = None
+
+    def owners(self, name: str, mask: MaskName) -> list[str]:
+        """Return the images that match best. Several mean that the name is ambiguous."""
+        for tier in self._tiers[: 3 if mask.has_own_folder else 2]:
+            for key in mask.keys:
+                if owners := list(tier.get(key, ())):
+                    alike = [owner for owner in owners if split_extension(owner)[1] == split_extension(name)[1]]
+                    is_one_stem = len({split_extension(owner)[0] for owner in owners}) == 1
+                    return alike if is_one_stem and alike else owners
+        return []

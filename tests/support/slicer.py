@@ -1,0 +1,77 @@
+"""3D Slicer's own volume and segmentation code, driven as its MONAI Label plugin drives it."""
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+SINGLE_FILE, LABEL_MAP = 4, 1
+
+
+class Slicer:
+    """A scene with one image, and a segmentation with the given segments."""
+
+    def __init__(self, image_path, segments=("tumor",)):
+        self.scene = slicer.vtkMRMLScene()
+        self.volumes, self.segmentations = slicer.vtkSlicerVolumesLogic(), slicer.vtkSlicerSegmentationsModuleLogic()
+        self.volumes.SetMRMLScene(self.scene)
+        self.segmentations.SetMRMLScene(self.scene)
+        self.image = self.volumes.AddArchetypeVolume(str(image_path), "image", SINGLE_FILE)
+        assert self.image is not None, f"Slicer cannot load {image_path}"
+        self.segments = segments
+        self.segmentation = self.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+        self.segmentation.SetReferenceImageGeometryParameterFromVolumeNode(self.image)
+        for name in segments:
+            self.segmentation.GetSegmentation().AddEmptySegment(name, name)
+
+    @property
+    def is_scalar(self):
+        return self.image.GetClassName() == "vtkMRMLScalarVolumeNode"
+
+    @property
+    def voxels(self):
+        """[i, j, k]"""
+        return _array(self.image)
+
+    def import_mask(self, path, segment=None):
+        """Show a server's mask in a segment, by default the first. Return what Slicer then holds, as [i, j, k]."""
+        mask = self.volumes.AddArchetypeVolume(str(path), "mask", SINGLE_FILE | LABEL_MAP)
+        assert mask is not None, f"Slicer cannot load {path}"
+        ids = _strings([segment or self.segments[0]])
+        self.segmentations.ImportLabelmapToSegmentationNode(mask, self.segmentation, ids)
+        return _array(self._label_map())
+
+    def submit(self, path):
+        """Save what Submit sends: a label map of all segments, or the segmentation itself as .seg.nrrd."""
+        node = self.segmentation if path.name.endswith(".seg.nrrd") else self._label_map()
+        return _save(node, path)
+
+    def save_image(self, path):
+        """Save the image as the plugin does for a session or an upload."""
+        return _save(self.image, path)
+
+    def _label_map(self):
+        node = self.scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+        self.segmentations.ExportSegmentsToLabelmapNode(self.segmentation, _strings(self.segments), node, self.image)
+        return node
+
+
+def _save(node, path):
+    storage = node.CreateDefaultStorageNode()
+    node.GetScene().AddNode(storage)
+    storage.UnRegister(None)
+    storage.SetFileName(str(path))
+    assert storage.WriteData(node), f"Slicer cannot write {path}"
+    return path
+
+
+def _strings(values):
+    array = vtk.vtkStringArray()
+    for value in values:
+        array.InsertNextValue(value)
+    return array
+
+
+def _array(node):
+    data = node.GetImageData()
+    return np.array(vtk_to_numpy(data.GetPointData().GetScalars()).reshape(data.GetDimensions()[::-1]).T)
