@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from tumorlabel.cli.check import check
+from tumorlabel.cli.export import export
 from tumorlabel.errors import InputError
 
 app = typer.Typer(
@@ -12,6 +14,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(check)
+app.command()(export)
 
 
 def main() -> None:

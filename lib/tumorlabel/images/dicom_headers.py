@@ -13,6 +13,9 @@ from pydicom import Dataset
 
 _CACHE_VERSION = 1
 
+# Its warnings about a non-conformant value would put that value, perhaps a patient's name, in the log.
+pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+
 
 class Header(NamedTuple):
     """Holds only what JSON can."""

@@ -62,7 +62,10 @@ def _walk(root: Path, survey: Survey) -> Iterator[str]:
         except OSError as error:
             survey.skipped[prefix or "."] = f"the folder cannot be read: {error.strerror}"
             continue
-        if (status.st_dev, status.st_ino) in seen or (prefix and any(entry.name == EXPORT_MARKER for entry in entries)):
+        if (status.st_dev, status.st_ino) in seen:
+            continue
+        if prefix and any(entry.name == EXPORT_MARKER for entry in entries):
+            survey.skipped[prefix] = "it is an export; open it by itself"
             continue
         seen.add((status.st_dev, status.st_ino))
         for entry in entries:

@@ -7,6 +7,9 @@ import numpy as np
 
 from tumorlabel.images.scan import Geometry, Scan
 
+SHOWN_PHASE = 1
+"""A dynamic study's phase 0 is the one before contrast."""
+
 
 def scan_from_frames(frames: np.ndarray, geometry: Geometry, **details: Any) -> Scan:
     """Take pixels in the order that files hold them: [k, j, i], or [k, j, i, 3] in colour."""
@@ -20,11 +23,11 @@ def scan_from_frames(frames: np.ndarray, geometry: Geometry, **details: Any) -> 
 
 
 def scan_from_phases(phases: np.ndarray, geometry: Geometry, **details: Any) -> Scan:
-    """Take [phase, k, j, i]. A dynamic study's first phase is the one before contrast, so the second is shown."""
+    """Take [phase, k, j, i]."""
     if len(phases) == 1:
         return scan_from_frames(phases[0], geometry, **details)
     phases = _finite(phases).T
-    return Scan(phases[..., 1], geometry, phases=phases, **details)
+    return Scan(phases[..., SHOWN_PHASE], geometry, phases=phases, **details)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

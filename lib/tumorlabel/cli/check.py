@@ -1,0 +1,50 @@
+"""`tumorlabel check`"""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def check(
+    studies: Annotated[Path, typer.Argument(help="A folder of images, or a CSV case list.")],
+    workspace: Annotated[Path | None, typer.Option(help="Where labels were submitted, if not in the studies.")] = None,
+) -> None:
+    """Open every image and mask; report what was found, what was skipped and why, and duplicates."""
+    from tqdm import tqdm
+
+    from tumorlabel.images.cases import survey
+    from tumorlabel.images.inspection import inspect
+    from tumorlabel.store import open_cases
+
+    logging.getLogger(survey.__module__).setLevel(logging.ERROR)  # Its warning only points to this command.
+    found, cases = survey(studies), open_cases(studies, workspace)
+    inspection = inspect(tqdm(cases, unit="image", leave=False, disable=None))
+    folds = {case.id: f" (fold {case.fold})" for case in cases if case.fold is not None}
+
+    print(f"Images: {_tally(inspection.kinds)}")
+    print(f"Labelled: {_tally(inspection.labels, leave_out='unlabelled')}")
+    print(f"Unlabelled: {inspection.labels['unlabelled']}")
+    print(f"Calibrated in millimetres: {inspection.calibrated}")
+    _section("Cannot be used", [f"{name}: {reason}" for name, reason in inspection.refused.items()])
+    _section("Skipped", [f"{name}: {reason}" for name, reason in found.skipped.items()])
+    _section("Not in an image format", found.ignored)
+    _section(
+        "Duplicates", [" = ".join(name + folds.get(name, "") for name in names) for names in inspection.duplicates]
+    )
+
+
+def _tally(counts: Counter[str], leave_out: str = "") -> str:
+    kept = {name: count for name, count in counts.most_common() if name != leave_out}
+    parts = ", ".join(f"{count} {name}" for name, count in kept.items())
+    return f"{sum(kept.values())} ({parts})" if kept else "0"
+
+
+def _section(title: str, lines: Sequence[str]) -> None:
+    if lines:
+        print(f"\n{title}: {len(lines)}")
+    for line in lines:
+        print(" ", line if line.isprintable() else repr(line))

@@ -1,0 +1,31 @@
+"""`tumorlabel export`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tumorlabel.export import ExportFormat
+
+
+def export(
+    studies: Annotated[Path, typer.Argument(help="A folder of images, or a CSV case list.")],
+    output: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    form: Annotated[
+        ExportFormat, typer.Option("--format", case_sensitive=False, help="With csv, only measurements are written.")
+    ] = ExportFormat.NIFTI,
+    label: Annotated[str, typer.Option(help="The label's name in an nnU-Net data set or a SEG.")] = "tumor",
+    workspace: Annotated[Path | None, typer.Option(help="Where labels were submitted, if not in the studies.")] = None,
+) -> None:
+    """Write each case's newest label, and measurements.csv with the size of each lesion."""
+    from tumorlabel.export.exporting import export_cases
+    from tumorlabel.store import open_cases
+
+    cases = [case for case in open_cases(studies, workspace) if case.masks]
+    failures = export_cases(cases, output, form, label=label)
+    for name, reason in failures.items():
+        print(f"Left out {name}: {reason}", file=sys.stderr)
+    print(f"Exported {len(cases) - len(failures)} of {len(cases)} labelled cases to {output}")
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,11 @@
+"""Labels and their measurements, for other tools."""
+
+from enum import StrEnum
+
+
+class ExportFormat(StrEnum):
+    NIFTI = "nifti"
+    PNG = "png"
+    NNUNET = "nnunet"
+    DICOM_SEG = "dicom-seg"
+    CSV = "csv"

@@ -1,0 +1,42 @@
+"""The CSV of measurements."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from tumorlabel.images.mask import Mask
+from tumorlabel.images.measurement import measure, unit_of
+from tumorlabel.images.scan import Scan
+
+COLUMNS = ("case", "frame", "lesion", "unit", "area", "volume", "long_axis", "short_axis", "file")
+Row = dict[str, str | float | None]
+
+
+def measurement_rows(name: str, scan: Scan, mask: Mask, files: Mapping[int | None, str]) -> Iterator[Row]:
+    """Yield a row for each lesion, or one of zeros for a case with no tumour."""
+    lesions = measure(mask, scan)
+    for frame, in_frame in itertools.groupby(lesions, lambda lesion: lesion.frame):
+        for number, lesion in enumerate(in_frame, start=1):
+            yield {"case": name, "lesion": number, **asdict(lesion), "file": files.get(frame, files.get(None))}
+    if not lesions:
+        size = "area" if scan.is_cine or scan.geometry.shape[2] == 1 else "volume"
+        zeros = dict.fromkeys(("lesion", size, "long_axis", "short_axis"), 0)
+        yield {"case": name, "unit": unit_of(scan), **zeros, "file": next(iter(files.values()), None)}
+
+
+def write_table(rows: Iterable[Row], path: Path) -> None:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, COLUMNS)
+    writer.writeheader()
+    writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
+    text = table.getvalue()
+    path.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))  # Excel needs the mark to show accents.
+
+
+def _cell(value: str | float | None) -> str | float | None:
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # Or a spreadsheet would run it as a formula.
+    return round(value, 3) if isinstance(value, float) else value
