@@ -1,4 +1,8 @@
 bundle_root: .
+cases: null
+workspace: null
+from_scratch: false
+
 trainer:
   _target_: tumorlabel.training.trainer.Trainer
   bundle_root: "@bundle_root"
@@ -19,3 +23,10 @@ trainer:
     steps_per_epoch: 400
     batch_size: 16
     learning_rate: 0.001
+
+run:
+  - _target_: tumorlabel.cli.bundle_runs.train
+    trainer: "@trainer"
+    cases: "@cases"
+    workspace: "@workspace"
+    from_scratch: "@from_scratch"

@@ -6,6 +6,12 @@ import typer
 
 from tumorlabel.cli.check import check
 from tumorlabel.cli.export import export
+from tumorlabel.cli.labels import labels
+from tumorlabel.cli.models import models
+from tumorlabel.cli.segment import segment
+from tumorlabel.cli.serve import serve
+from tumorlabel.cli.train import train
+from tumorlabel.cli.users import users
 from tumorlabel.errors import InputError
 
 app = typer.Typer(
@@ -14,8 +20,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve)
+app.command()(segment)
+app.command()(train)
+app.command()(models)
 app.command()(check)
 app.command()(export)
+app.add_typer(labels, name="labels")
+app.add_typer(users, name="users")
 
 
 def main() -> None:

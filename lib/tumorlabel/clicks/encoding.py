@@ -1,20 +1,20 @@
 """The network's input: the image, the clicks, the box and the outline so far."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from tumorlabel.clicks.window import Window
 
-CHANNELS = ("image", "foreground", "background", "box", "outline")
+CHANNELS = ("image", "foreground", "background", "box", "outline", "contrast")
 CLICK_REACH = 0.04
 
 
 def encode(
     window: Window,
     image: np.ndarray,
-    foreground: Iterable[np.ndarray],
-    background: Iterable[np.ndarray] = (),
+    foreground: Sequence[np.ndarray],
+    background: Sequence[np.ndarray] = (),
     box: np.ndarray | None = None,
     logits: np.ndarray | None = None,
 ) -> np.ndarray:
@@ -29,6 +29,9 @@ def encode(
         inputs[3] = np.clip(box_level(window, box) + 0.5, 0, 1)
     if logits is not None:
         inputs[4] = np.tanh(logits / 2) / 2 + 0.5
+    # Tissue that differs only a little from the clicked spot is easier to tell apart when measured against it.
+    spot = np.exp(window.distance(foreground[0] if box is None else box.mean(axis=0)) * (-2 / CLICK_REACH)) + 1e-9
+    inputs[5] = np.tanh(2 * (image - (spot * image).sum() / spot.sum()))
     return inputs
 
 

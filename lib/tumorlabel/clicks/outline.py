@@ -10,8 +10,7 @@ from scipy import ndimage
 from scipy.special import expit
 
 from tumorlabel.clicks.annotator import depth_inside
-from tumorlabel.clicks.window import Window
-from tumorlabel.images.mask import bounds
+from tumorlabel.clicks.window import Window, corners_of
 
 SURE = 8.0
 """A logit that leaves no doubt."""
@@ -40,8 +39,7 @@ class Outline:
     @cached_property
     def corners(self) -> np.ndarray:
         """The lowest and the highest corner of the box around the lesion."""
-        block = bounds(self.mask)
-        return self.window.to_voxels(np.array([[s.start for s in block], [s.stop - 1 for s in block]]))
+        return self.window.to_voxels(corners_of(self.mask))
 
     @cached_property
     def radius(self) -> float:
@@ -110,6 +108,11 @@ class Outline:
         kept &= sizes >= least * sizes[kept].max(initial=0)
         kept[1 + sizes[1:].argmax()] |= not kept.any()
         return self._forced(kept[parts])
+
+    def without(self, region: np.ndarray) -> "Outline":
+        """Erase a region of the grid, and the slopes around it."""
+        near = ndimage.maximum_filter(region, (1, *(length // 8 for length in region.shape[1:])))
+        return Outline(self.window, np.where(near, np.float32(-SURE), self.logits))
 
     def _forced(self, mask: np.ndarray) -> "Outline":
         return Outline(self.window, np.where(mask == self.mask, self.logits, np.float32(SURE) * np.sign(-self.logits)))

@@ -8,6 +8,8 @@ import numpy as np
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.scan import Geometry, Index, Scan
 
+_NONE = np.zeros((0, 3), int)
+
 
 @dataclass(frozen=True)
 class Stacking:
@@ -41,3 +43,18 @@ class Stacking:
 
     def mask(self, block: np.ndarray, start: Sequence[int] | np.ndarray, geometry: Geometry) -> Mask:
         return Mask(block.transpose(np.argsort(self.axes)), self.index(start), geometry)
+
+
+def join_blocks(
+    blocks: Sequence[tuple[np.ndarray, np.ndarray]], foreground: np.ndarray = _NONE, background: np.ndarray = _NONE
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the union of blocks, each given with its start, and the union's start."""
+    low = np.vstack([*(start for _, start in blocks), foreground]).min(axis=0)
+    high = np.vstack([*(start + block.shape for block, start in blocks), foreground + 1]).max(axis=0)
+    union = np.zeros(high - low, bool)
+    for block, start in blocks:
+        union[tuple(map(slice, start - low, start - low + block.shape))] |= block
+    # Opposite clicks within one cell of a window's grid can only be told apart here.
+    union[tuple((foreground - low).T)] = True
+    union[tuple((background[((low <= background) & (background < high)).all(axis=1)] - low).T)] = False
+    return union, low

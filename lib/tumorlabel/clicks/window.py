@@ -6,6 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from tumorlabel.images.mask import bounds
+
 Grid = tuple[int, int, int]
 
 
@@ -111,6 +113,12 @@ def _covered(source: tuple[int, ...], matrix: np.ndarray, first: np.ndarray, sha
         abs(offset[2] + dij * j + dii * i) <= source[2] / 2
     )
     return in_plane & (abs(offset[0] + dk * k) <= source[0] / 2)
+
+
+def corners_of(mask: np.ndarray) -> np.ndarray:
+    """Return the lowest and the highest corner of the box around a mask."""
+    block = bounds(mask)
+    return np.array([[side.start for side in block], [side.stop - 1 for side in block]])
 
 
 def standardise(values: np.ndarray, inside: np.ndarray) -> np.ndarray:

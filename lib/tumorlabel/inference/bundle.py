@@ -64,7 +64,8 @@ class Bundle:
     @property
     def input_shape(self) -> tuple[int, ...]:
         """A shape that the network accepts."""
-        return tuple(self.metadata["example_input_shape"])
+        image = self.metadata["network_data_format"]["inputs"]["image"]
+        return 1, image["num_channels"], *(side if isinstance(side, int) else 128 for side in image["spatial_shape"])
 
     @property
     def weights(self) -> Path | None:

@@ -9,7 +9,7 @@ import numpy as np
 from tumorlabel.clicks.encoding import box_level, encode
 from tumorlabel.clicks.outline import Outline, bell
 from tumorlabel.clicks.prompt import Prompt
-from tumorlabel.clicks.stack import Stacking
+from tumorlabel.clicks.stack import Stacking, join_blocks
 from tumorlabel.clicks.window import Window, standardise
 from tumorlabel.images.scan import Scan
 from tumorlabel.inference.segmenter import Network, Prediction
@@ -188,18 +188,3 @@ class ClickSegmenter:
             plain, mirrored = self.network(np.stack([inputs, inputs[..., ::-1]]))[:, 0]
             return Outline.clipped(window, (plain + mirrored[..., ::-1]) / 2, inside)
         return Outline.clipped(window, self.network(inputs[None])[0, 0], inside)
-
-
-def join_blocks(
-    blocks: list[tuple[np.ndarray, np.ndarray]], foreground: np.ndarray, background: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the union of blocks, each given with its start, and the union's start."""
-    low = np.vstack([*(start for _, start in blocks), foreground]).min(axis=0)
-    high = np.vstack([*(start + block.shape for block, start in blocks), foreground + 1]).max(axis=0)
-    union = np.zeros(high - low, bool)
-    for block, start in blocks:
-        union[tuple(map(slice, start - low, start - low + block.shape))] |= block
-    # Opposite clicks within one cell of a window's grid can only be told apart here.
-    union[tuple((foreground - low).T)] = True
-    union[tuple((background[((low <= background) & (background < high)).all(axis=1)] - low).T)] = False
-    return union, low

@@ -27,9 +27,15 @@ def fastest_network(bundle: Bundle) -> Network:
     if cached.is_file():
         return OnnxNetwork(cached.read_bytes())
     graph = export_onnx(bundle.network(), bundle.input_shape)
-    with suppress(OSError), replacing(cached) as draft:
-        draft.write_bytes(graph)
+    with suppress(OSError):
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(cached) as draft:
+            draft.write_bytes(graph)
     return OnnxNetwork(graph)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def has_gpu() -> bool:
@@ -65,8 +71,7 @@ class OnnxNetwork:
     def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
         # Left alone, ONNX Runtime counts the machine's cores, not those that this process may use.
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        options.intra_op_num_threads = min(cores, 4)
+        options.intra_op_num_threads = min(usable_cores(), 4)
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 

@@ -87,6 +87,8 @@ class ClickLesson:
             window = window.around(lesion.corners, self.zoom * np.exp(rng.normal(0, 0.25)), 16)
             shift = rng.normal(0, 0.05, 3) * window.side / lesion.spacing * (is_solid, 1, 1)
             window = replace(window, centre=window.centre + shift)
+        if is_solid:  # Flip and stretch across the slices too.
+            window = replace(window, spacing=window.spacing * (rng.choice((-1, 1)) * log_uniform(rng, 0.7, 1.4), 1, 1))
         image, target, inside = lesion.view(window, self.augmentation, rng)
         attempt = Attempt(window, standardise(image, inside), target, inside, (click,))
         if has_box and (target > 0.5).any():

@@ -1,43 +1,36 @@
-"""Single lesions, cut from examples, for the lessons that start from a click."""
+"""What lessons keep of examples: labelled planes, and single lesions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from tumorlabel.clicks.annotator import CAREFUL, depth_inside, first_click
 from tumorlabel.clicks.stack import Stacking
-from tumorlabel.clicks.window import Window
+from tumorlabel.clicks.window import Window, corners_of
 from tumorlabel.images.mask import bounds
 from tumorlabel.training.augment import Augmentation, bent
-from tumorlabel.training.lesson import Example
+from tumorlabel.training.example import Example
 
 SPECK = 0.02
 """A part below this share of a mask is a slip of the brush."""
-CLICK_DEPTHS = (CAREFUL, CAREFUL, CAREFUL, 0.4, 0.1) * 10
+CLICKS_BY_DEPTH = {CAREFUL: 30, 0.4: 10, 0.1: 10}
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledLesion:
+class LabelledImage:
     """Arrays and points are ordered (slice, row, column)."""
 
     image: np.ndarray
     mask: np.ndarray
     spacing: np.ndarray
-    corners: np.ndarray
-    clicks: np.ndarray
-    """First clicks to choose from, most of them careful."""
-    levels: tuple[float, float]
-    """The image's black and white."""
 
-    @classmethod
-    def of(cls, image: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> "LabelledLesion":
-        block = bounds(mask)
-        corners = np.array([[s.start for s in block], [s.stop - 1 for s in block]])
-        depth, rng = depth_inside(mask[block], spacing), np.random.default_rng(0)
-        clicks = np.vstack([first_click(depth, least, rng, CLICK_DEPTHS.count(least)) for least in set(CLICK_DEPTHS)])
-        return cls(image, mask, spacing, corners, clicks + corners[0], (float(image.min()), float(image.max())))
+    @cached_property
+    def levels(self) -> tuple[float, float]:
+        """The image's black and white."""
+        return float(self.image.min()), float(self.image.max())
 
     def view(
         self, window: Window, augmentation: Augmentation, rng: np.random.Generator
@@ -48,6 +41,19 @@ class LabelledLesion:
             image, target = bent(rng, 0.015, image, target)
         black, white = self.levels
         return augmentation.shade(rng, (image - black) / (white - black or 1), target), target * inside, inside
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledLesion(LabelledImage):
+    corners: np.ndarray
+    clicks: np.ndarray
+    """First clicks to choose from, most of them careful."""
+
+    @classmethod
+    def of(cls, image: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> "LabelledLesion":
+        corners, depth, rng = corners_of(mask), depth_inside(mask[bounds(mask)], spacing), np.random.default_rng(0)
+        clicks = np.vstack([first_click(depth, least, rng, count) for least, count in CLICKS_BY_DEPTH.items()])
+        return cls(image, mask, spacing, corners, clicks + corners[0])
 
 
 def lesions_of(example: Example, *, in_3d: bool) -> Iterator[LabelledLesion]:

@@ -38,6 +38,8 @@ class Schedule:
     """Gives the share of `learning_rate` from the step, the number of steps and the history."""
     averaging: float = 0.1
     """The result is a moving average of the weights over about this share of the steps."""
+    frozen_norm: float = 0
+    """In this last share of the steps, batch norm uses its running statistics, as it does in use."""
     seed: int = 0
 
 
@@ -61,6 +63,7 @@ def fit(
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True).eval()
     optimizer = schedule.optimizer(network.parameters())
     parts: dict[str, Any] = {"network": network, "average": average, "optimizer": optimizer}
+    folder.mkdir(parents=True, exist_ok=True)
     checkpoint, history = folder / "checkpoint.pt", History()
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
@@ -70,12 +73,16 @@ def fit(
     forward = partial(
         _forward, nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
     )
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
 
     for epoch in range(len(history), schedule.epochs):
         began, rng, losses = time.perf_counter(), np.random.default_rng([schedule.seed, rank, epoch]), []
         for step in range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch):
             for group in optimizer.param_groups:
                 group["lr"] = schedule.learning_rate * schedule.decay(step, steps, history)
+            if step >= (1 - schedule.frozen_norm) * steps:
+                for norm in norms:
+                    norm.eval()
             loss = lesson.loss(forward, rng, schedule.batch_size)
             optimizer.zero_grad()
             loss.backward()

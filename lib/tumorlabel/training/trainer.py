@@ -21,11 +21,10 @@ from tumorlabel.images.cases import Case
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.runtime import TorchNetwork
 from tumorlabel.inference.versions import Versions
-from tumorlabel.store.durable import make_folder
 from tumorlabel.training.lesson import Example, Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
 from tumorlabel.training.progress import write_progress
-from tumorlabel.training.validation import VALIDATION_SHARE, annotate, is_validation
+from tumorlabel.training.validation import annotate, is_validation, require_enough
 
 logger = logging.getLogger(__name__)
 WATCHED_CASES = 48
@@ -51,8 +50,10 @@ class Trainer:
     from_scratch: Schedule
     validation_clicks: int = 0
     """The score is the mean Dice over the first clicks, or with no prompt if this is 0."""
-    validation_share: float = VALIDATION_SHARE
-    least_validation_cases: int = 3
+    start_from: str | None = None
+    """A shipped bundle whose weights a training from scratch starts with, in place of ImageNet's."""
+    share_steps: bool = False
+    """Whether the processes of a `torchrun` share an epoch's steps, in place of each taking them all."""
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Trainer":
@@ -75,13 +76,14 @@ class Trainer:
             served = versions.bundle(versions.served_version())
             is_new = from_scratch or not served.weights
             definition, schedule = (versions.shipped, self.from_scratch) if is_new else (served, self.fine_tuning)
-            schedule = replace(schedule, epochs=epochs or schedule.epochs)
+            steps = -(-schedule.steps_per_epoch // (distributed.get_world_size() if self._shares_steps() else 1))
+            schedule = replace(schedule, epochs=epochs or schedule.epochs, steps_per_epoch=steps)
             training, validation = self._split(cases, definition)
             torch.manual_seed(schedule.seed)
             network = definition.network(trained=not is_new)
             run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, is_new)
-            if is_new and hasattr(network, "load_imagenet"):
-                network.load_imagenet()  # type: ignore[operator]
+            if is_new:
+                self._initialise(network)
 
             def progress(history: History, **more: str) -> None:
                 best = max((epoch.get("dice", 0) for epoch in history), default=0)
@@ -106,21 +108,28 @@ class Trainer:
             progress(history, message=outcome.message)
             return outcome
 
+    def _shares_steps(self) -> bool:
+        return self.share_steps and distributed.is_initialized()
+
+    def _initialise(self, network: nn.Module) -> None:
+        if self.start_from:
+            donor, own = Bundle.shipped(self.start_from).network().state_dict(), network.state_dict()
+            # The image is every network's first channel, so a narrower stem takes the first channels of a wider one.
+            network.load_state_dict(own | {n: x[tuple(map(slice, own[n].shape))] for n, x in donor.items() if n in own})
+        elif hasattr(network, "load_imagenet"):
+            network.load_imagenet()  # type: ignore[operator]
+
     def _split(self, cases: Sequence[Case], bundle: Bundle) -> tuple[int, list[Case]]:
         """Give the lesson the training side; return its size and the validation side."""
         labelled = [case for case in cases if case.masks]
-        held_out = [case for case in labelled if is_validation(case, self.validation_share)]
+        held_out = [case for case in labelled if is_validation(case)]
         validation = [case for case, _ in usable(held_out, bundle)]
-        if len(validation) < self.least_validation_cases:
-            raise InputError(
-                f"Too few labels to judge a new {bundle.name}: it takes {self.least_validation_cases} validation cases, "
-                f"and these {len(labelled)} labelled cases give {len(validation)}. About one case in "
-                f"{round(1 / self.validation_share)} is held out. Label more, then train again."
-            )
+        training = sorted(set(labelled) - set(held_out), key=lambda case: case.id)
+        require_enough(training + validation, bundle)
         used = []
 
         def examples() -> Iterator[Example]:
-            for case, example in usable(sorted(set(labelled) - set(held_out), key=lambda case: case.id), bundle):
+            for case, example in usable(training, bundle):
                 used.append(case)
                 yield example
 
@@ -205,7 +214,7 @@ def _only_training(versions: Versions, is_first: bool) -> Iterator[None]:
         yield
         return
     try:
-        make_folder(versions.folder)
+        versions.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(versions.folder / "training.lock").acquire(timeout=0)
     except Timeout:
         raise InputError(f"{versions.shipped.name} is already being trained in this workspace.") from None

@@ -1,24 +1,44 @@
 """Which cases judge a model, and how."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from tumorlabel.clicks.annotator import CAREFUL, depth_inside, first_click, next_click
 from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.clicks.stack import Stacking
+from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
+from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.segmenter import Prediction, Segmenter
-from tumorlabel.training.lesson import Example
+from tumorlabel.training.example import Example
 
 VALIDATION_SHARE = 0.15
+LEAST_VALIDATION_CASES = 3
 
 
 def is_validation(case: Case, share: float = VALIDATION_SHARE) -> bool:
     """A case's side depends only on its patient, or else its id: never on which other cases there are."""
     digest = hashlib.sha256((case.group or case.id).encode(errors="surrogateescape")).digest()
     return int.from_bytes(digest[:4]) < share * 2**32
+
+
+def training_folds(cases: Sequence[Case], folds: Collection[float] | None = None) -> list[Case]:
+    """Where a case list has folds, fold 0 is kept for testing unless it is asked for."""
+    return [case for case in cases if (case.fold in folds if folds else case.fold != 0)]
+
+
+def require_enough(cases: Sequence[Case], bundle: Bundle) -> None:
+    """Refuse to train where the result could not be judged. Any first model is better than none, so one case does."""
+    labelled = [case for case in cases if case.masks]
+    held_out, least = sum(map(is_validation, labelled)), LEAST_VALIDATION_CASES if bundle.weights else 1
+    if held_out < least or held_out == len(labelled):
+        raise InputError(
+            f"Too few labels to judge a new {bundle.name}. It takes {least} held out for validation and some to train "
+            f"on; of these {len(labelled)}, {held_out} are held out (about 1 patient in {1 / VALIDATION_SHARE:.0f}). "
+            "Label more cases, then train again."
+        )
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:

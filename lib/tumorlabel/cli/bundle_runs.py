@@ -1,0 +1,26 @@
+"""What `python -m monai.bundle run` calls: the commands, for the bundle at `bundle_root`."""
+
+from pathlib import Path
+from typing import Any
+
+from tumorlabel.cli.options import labelled_cases, models_folder
+from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.inference.bundle import Bundle
+from tumorlabel.inference.files import segment_file
+from tumorlabel.inference.model import Model
+from tumorlabel.training.trainer import Trainer
+from tumorlabel.training.validation import training_folds
+
+
+def segment(
+    bundle_root: str, image: str, output: str, foreground: Any = (), background: Any = (), roi: Any = None
+) -> None:
+    prompt = Prompt.parse(foreground, background, roi)
+    segment_file(Model(Bundle(Path(bundle_root))), Path(image), prompt, Path(output))
+
+
+def train(trainer: Trainer, cases: str, workspace: str | None, from_scratch: bool) -> None:
+    chosen = Path(workspace) if workspace else None
+    labelled = training_folds(labelled_cases([Path(cases)], chosen))
+    if outcome := trainer.train(labelled, models_folder(Path(cases), chosen), from_scratch=from_scratch):
+        print(outcome.message)

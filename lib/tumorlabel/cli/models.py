@@ -1,0 +1,34 @@
+"""`tumorlabel models`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tumorlabel.cli.options import ModelName, WorkspaceOption, models_folder
+
+
+def models(
+    model: ModelName,
+    studies: Annotated[Path, typer.Argument(help="The folder or case list that the model was trained on.")],
+    workspace: WorkspaceOption = None,
+    restore: Annotated[str | None, typer.Option(metavar="VERSION", help="Serve this version, or `shipped`.")] = None,
+    onnx: Annotated[Path | None, typer.Option(help="Export the served network to this ONNX file.")] = None,
+) -> None:
+    """List a model's trained versions, go back to an earlier one, or export the served one."""
+    from tumorlabel.inference.bundle import Bundle
+    from tumorlabel.inference.runtime import export_onnx
+    from tumorlabel.inference.versions import SHIPPED, Versions
+
+    versions = Versions(Bundle.shipped(model), models_folder(studies, workspace))
+    if restore and restore != versions.served_version():
+        versions.serve(restore)
+    served = versions.served_version()
+    lines = {SHIPPED: "" if versions.shipped.weights else "no weights"}
+    for name, record in versions.records().items():
+        lines[name] = "{time}  {training_cases} cases  Dice {dice:.3f} on {validation_cases}".format(**record)
+    for name, line in lines.items():
+        print(f"{'*' if name == served else ' '} {name:8}{line}".rstrip())
+    if onnx:
+        bundle = versions.bundle(served)
+        onnx.write_bytes(export_onnx(bundle.network(), bundle.input_shape))

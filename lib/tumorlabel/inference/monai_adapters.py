@@ -1,0 +1,42 @@
+"""A segmenter as the transforms and inferer that MONAI's tools expect of a bundle."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from monai.inferers import Inferer
+from monai.transforms import Transform
+
+from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.images.reading import read_scan
+from tumorlabel.inference.runtime import TorchNetwork
+from tumorlabel.inference.segmenter import Network, Segmenter
+
+
+class LoadPromptedScand(Transform):
+    """Loads `image` as [1, i, j, k]. An inferer is given only that tensor, so the scan and the prompt ride in it."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        scan = read_scan(Path(data["image"]))
+        prompt = Prompt.parse(data.get("foreground"), data.get("background"), data.get("roi"))
+        geometry, affine = scan.geometry, np.eye(4)
+        affine[:3] = np.c_[np.reshape(geometry.direction, (3, 3)) * geometry.spacing, geometry.origin]
+        affine[:2] *= -1  # MONAI's affines are RAS.
+        meta = {"spatial_shape": np.array(geometry.shape), "original_affine": affine, "affine": torch.tensor(affine)}
+        image = MetaTensor(scan.voxels[None].astype(np.float32), meta=meta | {"job": lambda: (scan, prompt)})
+        return data | {"image": image, "image_meta_dict": meta}
+
+
+class SegmenterInferer(Inferer):
+    """Takes one image from `LoadPromptedScand`, and returns its mask as [1, 1, i, j, k]."""
+
+    def __init__(self, segmenter: Callable[..., Segmenter]) -> None:
+        self.segmenter = segmenter
+
+    def __call__(self, inputs: MetaTensor, network: torch.nn.Module, *args: Any, **kwargs: Any) -> MetaTensor:  # type: ignore[override]
+        runner: Network = TorchNetwork(network)
+        mask = self.segmenter(network=runner)(*inputs.meta["job"]()).mask
+        return MetaTensor(mask.array[None, None].astype(np.uint8), affine=inputs.affine)
