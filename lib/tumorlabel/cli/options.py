@@ -26,7 +26,7 @@ def numbers(text: str, option: str) -> list[float]:
 
 
 def labelled_cases(sources: Sequence[Path], workspace: Path | None) -> "list[Case]":
-    from tumorlabel.store.catalogue import open_cases
+    from tumorlabel.store import open_cases
 
     return [case for source in sources for case in open_cases(source, workspace) if case.masks]
 

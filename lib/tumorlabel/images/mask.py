@@ -70,3 +70,9 @@ def bounds(region: np.ndarray) -> tuple[slice, ...]:
     axes = range(region.ndim)
     filled = [np.flatnonzero(region.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
     return tuple(slice(int(at[0]), int(at[-1]) + 1) if at.size else slice(0, 0) for at in filled)
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    """Two empty masks agree fully."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0

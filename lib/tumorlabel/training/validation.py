@@ -10,6 +10,7 @@ from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.clicks.stack import Stacking
 from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
+from tumorlabel.images.mask import dice
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.segmenter import Prediction, Segmenter
 from tumorlabel.training.example import Example
@@ -39,12 +40,6 @@ def require_enough(cases: Sequence[Case], bundle: Bundle) -> None:
             f"on; of these {len(labelled)}, {held_out} are held out (about 1 patient in {1 / VALIDATION_SHARE:.0f}). "
             "Label more cases, then train again."
         )
-
-
-def dice(first: np.ndarray, second: np.ndarray) -> float:
-    """Two empty masks agree fully."""
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.count_nonzero(first & second) / total if total else 1.0
 
 
 def annotate(
