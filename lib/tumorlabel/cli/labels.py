@@ -1,0 +1,60 @@
+"""`tumorlabel labels`."""
+
+import getpass
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tumorlabel.cli.options import WorkspaceOption
+from tumorlabel.cli.users import Studies
+
+if TYPE_CHECKING:
+    from tumorlabel.store.catalogue import Catalogue
+    from tumorlabel.store.records import Version
+
+labels = typer.Typer(help="List and restore submitted labels, even while a server runs.", no_args_is_help=True)
+Image = Annotated[str, typer.Argument(help="The image's id, as `labels list` shows it.")]
+
+
+@labels.command("list")
+def list_labels(
+    studies: Studies,
+    workspace: WorkspaceOption = None,
+    detached: Annotated[bool, typer.Option("--detached", help="Those whose image is gone or was replaced.")] = False,
+) -> None:
+    """List each image's newest submitted label, and its file."""
+    from tumorlabel.store.catalogue import Catalogue
+
+    catalogue = Catalogue.read_only(studies, workspace)
+    if detached:
+        _show(catalogue, ((version.image, version) for version in catalogue.detached()))
+    else:
+        _show(catalogue, ((case.id, version) for case, version in catalogue.listed() if version))
+
+
+@labels.command()
+def history(studies: Studies, image: Image, workspace: WorkspaceOption = None) -> None:
+    """List every version of one image's label, oldest first."""
+    from tumorlabel.store.catalogue import Catalogue
+
+    catalogue = Catalogue.read_only(studies, workspace)
+    _show(catalogue, ((image, version) for version in catalogue.history(image)))
+
+
+@labels.command()
+def restore(studies: Studies, image: Image, version: int, workspace: WorkspaceOption = None) -> None:
+    """Make an earlier version the image's label again. The later ones stay in its history."""
+    from tumorlabel.store.store import Store
+
+    store = Store.open(studies, workspace)
+    _show(store, [(image, store.restore(image, version, getpass.getuser()))])
+
+
+def _show(catalogue: "Catalogue", versions: "Iterable[tuple[str, Version]]") -> None:
+    print("version\timage\ttime\tuser\taction\tmodel\tfile")
+    for image, version in versions:
+        model = f"{version.model} {version.model_version}" if version.model else ""
+        file = catalogue.path(version) if version.file else ""
+        cells = map(str, (version.number, image, version.time, version.user, version.action, model, file))
+        print("\t".join(cell if cell.isprintable() else ascii(cell) for cell in cells))

@@ -1,0 +1,54 @@
+"""Propose masks for many images. A run goes on where the last one ended."""
+
+from collections.abc import Sequence
+
+from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.errors import InputError
+from tumorlabel.server.background import Background
+from tumorlabel.server.infer_tasks import BundleTask, Task
+from tumorlabel.server.job import Job
+from tumorlabel.store.proposals import Proposals
+from tumorlabel.store.store import Store
+
+MOST_FAILURES_SHOWN = 100
+
+
+class Batch:
+    def __init__(self, store: Store, proposals: Proposals, background: Background) -> None:
+        self._store, self._proposals, self._background = store, proposals, background
+        self.job = Job("Batch inference")
+
+    def start(self, name: str, task: Task, images: Sequence[str]) -> None:
+        if isinstance(task, BundleTask) and task.model.takes_clicks:
+            raise InputError(f"{name} needs a click on each image. Use `propose`, or a model that takes none.")
+        if not task.is_valid():
+            raise InputError(f"{name} has no weights yet. Train it first.")
+        self.job.start(name, lambda: self._run(task, images))
+
+    def _run(self, task: Task, images: Sequence[str]) -> None:
+        counts = dict.fromkeys(("proposed", "kept", "no_model", "failed"), 0)
+        failures: dict[str, str] = {}
+        for done, image in enumerate(images, start=1):
+            self._background.give_way()
+            if self.job.stopping.is_set():
+                return
+            try:
+                counts[self._propose(task, image)] += 1
+            except InputError as error:
+                counts["failed"] += 1
+                if len(failures) < MOST_FAILURES_SHOWN:
+                    failures = failures | {image: str(error)}
+            self.job.report(
+                f"{done} of {len(images)} images", done=done, total=len(images), failures=failures, **counts
+            )
+
+    def _propose(self, task: Task, image: str) -> str:
+        known = self._proposals.get(image)
+        if known and (known.get("model"), known.get("model_version")) in task.versions().items():
+            return "kept"
+        scan = self._store.read_once(image).scan
+        if not (bundle := task.bundle_for(scan)):
+            return "no_model"
+        outcome = bundle.run(scan, Prompt())
+        self._proposals.save(image, outcome.mask, outcome.facts)
+        return "proposed"

@@ -1,0 +1,117 @@
+"""The models that a viewer can run."""
+
+import tempfile
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
+
+from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.errors import InputError
+from tumorlabel.images.mask import Mask
+from tumorlabel.images.reading import read_scan
+from tumorlabel.images.scan import Modality, Scan
+from tumorlabel.images.writing import encode_mask
+from tumorlabel.inference.modality import likely_modality
+from tumorlabel.inference.model import Model
+from tumorlabel.store.store import Store
+
+# Slicer merges the result of a 2D model through a slow loop over pixels, so even a picture's model says 3.
+DIMENSION = 3
+MODALITIES = get_args(Modality)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    mask: Mask
+    model: str | None = None
+    """The bundle that made the mask; None for a stored label, or where no model fits."""
+    model_version: str | None = None
+    estimated_dice: float | None = None
+    label_names: dict[str, int] = field(default_factory=lambda: {"tumor": 1})
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "mask"}
+
+
+class Task(InferTask):
+    @abstractmethod
+    def run(self, scan: Scan, prompt: Prompt, image: str | None = None) -> Outcome:
+        """`image` is the scan's id, if it is among the studies."""
+
+    @abstractmethod
+    def bundle_for(self, scan: Scan) -> "BundleTask | None": ...
+
+    @abstractmethod
+    def versions(self) -> dict[str, str]:
+        """The version of each bundle that this task may run."""
+
+    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The form in which `MONAILabelApp.infer` runs a task from Python. The caller removes the file."""
+        prompt = Prompt.parse(request.get("foreground"), request.get("background"), request.get("roi"))
+        outcome = self.run(read_scan(Path(request["image"])), prompt)
+        extension = request.get("result_extension", ".nrrd")
+        encoded = encode_mask(outcome.mask, extension)
+        with tempfile.NamedTemporaryFile(suffix=extension, delete=False) as file:
+            file.write(encoded)
+        return file.name, outcome.facts
+
+
+class BundleTask(Task):
+    def __init__(self, model: Model) -> None:
+        kind = InferType.DEEPGROW if model.takes_clicks else InferType.SEGMENTATION
+        super().__init__(kind, model.labels, DIMENSION, model.description)
+        self.model = model
+
+    def is_valid(self) -> bool:
+        return self.model.is_trained
+
+    def info(self) -> dict[str, Any]:
+        return super().info() | {"modality": self.model.modality, "version": self.model.version}
+
+    def bundle_for(self, scan: Scan) -> "BundleTask":
+        return self
+
+    def versions(self) -> dict[str, str]:
+        return {self.model.name: self.model.version}
+
+    def run(self, scan: Scan, prompt: Prompt, image: str | None = None) -> Outcome:
+        prediction = self.model.predict(scan, prompt)
+        return Outcome(prediction.mask, self.model.name, self.model.version, prediction.estimated_dice, self.labels)
+
+
+class ProposeTask(Task):
+    """What Slicer runs by itself on each new sample, whatever its modality. Its result replaces what is on screen."""
+
+    def __init__(self, store: Store, bundles: Sequence[BundleTask], modality: str) -> None:
+        description = "The stored label; else a proposal by the model for this kind of image; else an empty mask"
+        super().__init__(InferType.SEGMENTATION, {"tumor": 1}, DIMENSION, description)
+        if modality and modality.upper() not in MODALITIES:
+            raise InputError(f"The modality {modality!r} is none of {', '.join(MODALITIES)}.")
+        self._store, self._bundles, self._modality = store, bundles, modality.upper()
+
+    def is_valid(self) -> bool:
+        return True
+
+    def versions(self) -> dict[str, str]:
+        return {task.model.name: task.model.version for task in self._bundles}
+
+    def modality(self, scan: Scan) -> str | None:
+        modality = scan.modality or self._modality or likely_modality(scan)
+        is_other_dicom = modality == "MR" and scan.dicom_uids and not scan.modality  # CT, say
+        return None if is_other_dicom else modality
+
+    def bundle_for(self, scan: Scan) -> BundleTask | None:
+        modality = self.modality(scan)
+        fitting = (task for task in self._bundles if task.model.modality == modality and not task.model.takes_clicks)
+        return next((task for task in fitting if task.is_valid()), None)
+
+    def run(self, scan: Scan, prompt: Prompt, image: str | None = None) -> Outcome:
+        if image is not None and (label := self._store.label(image)):
+            return Outcome(label)
+        task = self.bundle_for(scan)
+        return task.run(scan, Prompt()) if task else Outcome(Mask.empty(scan.geometry))

@@ -1,0 +1,96 @@
+"""All that a running server holds. It needs none of MONAI Label's slow imports, so `tumorlabel serve` starts fast."""
+
+import logging
+import os
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tumorlabel.inference.bundle import bundle_names
+from tumorlabel.inference.model import Model
+from tumorlabel.server.background import Background
+from tumorlabel.server.batch import Batch
+from tumorlabel.server.datastore import StudiesDatastore
+from tumorlabel.server.infer_tasks import BundleTask, ProposeTask, Task
+from tumorlabel.server.sampling import First, Random, Review, Sampler
+from tumorlabel.server.sessions import Sessions
+from tumorlabel.server.signin import SignIn
+from tumorlabel.server.training import BundleTrainer, Training
+from tumorlabel.server.witness import Witness
+from tumorlabel.store.accounts import Accounts
+from tumorlabel.store.errors import NotFoundError
+from tumorlabel.store.proposals import Proposals
+from tumorlabel.store.store import Store
+
+logger = logging.getLogger(__name__)
+Choice = TypeVar("Choice")
+
+SETTINGS = ("workspace", "hosts", "modality")
+"""Each is taken from the launcher, or else from the variable TUMORLABEL_<NAME>."""
+
+
+class Service:
+    def __init__(self, studies: str, conf: Mapping[str, str]) -> None:
+        if unknown := set(conf) - set(SETTINGS):
+            logger.warning("Ignoring the settings %s; this app has %s", sorted(unknown), list(SETTINGS))
+        self.settings = {name: conf.get(name) or os.environ.get(f"TUMORLABEL_{name.upper()}", "") for name in SETTINGS}
+        self.about: dict[str, Any] = {
+            "name": "tumorlabel",
+            "description": "Outline breast tumours in ultrasound and MRI from one click",
+            "version": version("tumorlabel"),
+            "labels": ["tumor"],
+        }
+        workspace = self.settings["workspace"]
+        self.store = store = Store.open(Path(studies), Path(workspace) if workspace else None)
+        self.proposals = Proposals(store)
+        self.datastore = StudiesDatastore(store, self.proposals)
+        self.signin = SignIn(Accounts(store.workspace))
+        self.witness = Witness()
+        self.sessions = Sessions(store)
+        self.background = Background()
+        self.batch = Batch(store, self.proposals, self.background)
+        self.training = Training(store)
+
+        self.models = {name: Model(name, store.workspace.models) for name in bundle_names()}
+        bundles = {name: BundleTask(model) for name, model in self.models.items()}
+        # After Next Sample, Slicer runs the first model that carries the label.
+        propose = ProposeTask(store, list(bundles.values()), self.settings["modality"])
+        self.tasks: dict[str, Task] = {"propose": propose, **bundles}
+        self.trainers = {name: BundleTrainer(model, self.training) for name, model in self.models.items()}
+        self.strategies: dict[str, Sampler] = {"random": Random(store), "first": First(store), "review": Review(store)}
+
+    def start(self) -> None:
+        """Warm the models, and begin the work that goes on between requests."""
+        for model in self.models.values():
+            model.warm_up()
+        self.background.repeat(self.store.refresh, seconds=2)
+        for shelf in (self.sessions.shelf, self.datastore.viewer_images):
+            self.background.repeat(shelf.prune, seconds=30)
+
+    def info(self) -> dict[str, Any]:
+        # Slicer's training bars show the first entry.
+        last_first = sorted(self.trainers, key=lambda name: name != self.training.last_model)
+        return self.about | {
+            "models": {name: task.info() for name, task in self.tasks.items() if task.is_valid()},
+            "trainers": {name: trainer.info() for name, trainer in self.trainers.items()},
+            "strategies": {name: strategy.info() for name, strategy in self.strategies.items()},
+            "scoring": {},
+            "train_stats": {name: self.trainers[name].stats() for name in last_first},
+            "datastore": self.datastore.status(),
+        }
+
+    def task(self, name: str) -> Task:
+        return _pick(self.tasks, name, "model")
+
+    def trainer(self, name: str) -> BundleTrainer:
+        return _pick(self.trainers, name, "model to train")
+
+    def strategy(self, name: str) -> Sampler:
+        return _pick(self.strategies, name, "strategy")
+
+
+def _pick(choices: Mapping[str, Choice], name: str, kind: str) -> Choice:
+    if name not in choices:
+        raise NotFoundError(f"There is no {kind} {name!r}. Choose from {', '.join(choices)}.")
+    return choices[name]
