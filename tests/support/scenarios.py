@@ -1,0 +1,130 @@
+"""What a label must outlast. The tests run these small and the benchmarks large; each fails by assertion."""
+
+import itertools
+import random
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import requests
+
+from support.server import Server, numbered_mask, write_picture
+
+OWN_MOUNTS = ("unshare", "--user", "--map-root-user", "--mount")
+
+
+def can_unshare():
+    try:
+        return subprocess.run([*OWN_MOUNTS, "--net", "true"], capture_output=True).returncode == 0
+    except FileNotFoundError:
+        return False
+
+
+def require_stored(server, acknowledged):
+    for version, (image, number) in acknowledged.items():
+        stored = server.label(image, version=version)
+        assert np.array_equal(stored, numbered_mask(number)), f"version {version} is lost or changed"
+
+
+def kills(folder, launcher, count, writers=4):
+    """SIGKILL the server `count` times during submits. Return how many labels were acknowledged."""
+    images = [write_picture(folder / f"case{seed}.png", seed).stem for seed in range(writers)]
+    acknowledged, numbers, delays = {}, itertools.count(), random.Random(0)
+
+    def keep_submitting(image, since_start, under_way):
+        try:
+            for number in numbers:
+                reply = server.submit(image, numbered_mask(number))
+                assert reply.ok, reply.text
+                assert reply.json()["version"] not in acknowledged, "a version's number was given twice"
+                since_start[reply.json()["version"]] = image, number
+                under_way.set()
+        except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            return
+
+    with Server(folder, launcher) as server:
+        for _ in range(count):
+            since_start, under_way = {}, threading.Event()
+            with ThreadPoolExecutor(writers) as pool:
+                running = [pool.submit(keep_submitting, image, since_start, under_way) for image in images]
+                under_way.wait(60)
+                time.sleep(delays.uniform(0, 0.2))
+                server.kill()
+            for writer in running:
+                writer.result()
+            assert since_start, "no submit was acknowledged"
+            acknowledged |= since_start
+            server.start()
+            require_stored(server, since_start)
+            for version, (image, _) in dict(sorted(since_start.items())).items():
+                # One that was stored but not yet acknowledged may be newer, and it too must be whole.
+                assert server.get("/datastore/label/info", label=image)["version"] >= version
+                assert server.label(image).any()
+        require_stored(server, acknowledged)
+    return len(acknowledged)
+
+
+def crowd(servers, images, annotators=8):
+    """Label all of the unlabelled `images` at once, and let each annotator submit to the first of them too."""
+    numbers = itertools.count()
+
+    def annotate(name):
+        server, given, acknowledged = servers[name % len(servers)], [], {}
+
+        def submit(image):
+            number = next(numbers)
+            reply = server.submit(image, numbered_mask(number), client_id=f"annotator{name}")
+            assert reply.ok, reply.text
+            acknowledged[reply.json()["version"]] = image, number
+
+        while image := server.next_sample(("random", "first")[name % 2], f"annotator{name}").json().get("id"):
+            given.append(image)
+            submit(image)
+        submit(images[0])
+        return given, acknowledged
+
+    with ThreadPoolExecutor(annotators) as pool:
+        results = list(pool.map(annotate, range(annotators)))
+    assert sorted(image for given, _ in results for image in given) == sorted(images), "a case was given out twice"
+    acknowledged = {version: label for _, labels in results for version, label in labels.items()}
+    assert len(acknowledged) == len(images) + annotators, "two labels share a version"
+    for server in servers:
+        require_stored(server, acknowledged)
+        assert server.get("/info/")["datastore"]["completed"] == len(images)
+        assert len(server.get("/datastore/label/history", image=images[0])) == 1 + annotators
+    return len(acknowledged)
+
+
+def full_disk(folder, launcher):
+    """Submit as a small disk gets fuller, page by page, until each step of a submit has run out of room.
+
+    Return how many submits were refused.
+    """
+    studies, disk = folder / "studies", folder / "disk"
+    write_picture(studies / "case.png", 0)
+    disk.mkdir()
+    mount = (*OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@"', disk)
+    with Server(studies, launcher, workspace=disk, wrapper=mount) as server:
+        filler = Path(f"/proc/{server.process.pid}/root{disk}/filler")
+        assert server.submit("case", numbered_mask(0)).ok
+        newest, refused = 0, 0
+        for number, free_pages in enumerate((12, 8, 6, 5, 4, 3, 2, 1, 0), start=1):
+            with filler.open("wb", buffering=0) as file:
+                written = file.write(bytes(2 << 20))
+                file.truncate(written - 4096 * free_pages)
+            reply = server.submit("case", numbered_mask(number))
+            if reply.ok:
+                newest = number
+            else:
+                refused += 1
+                assert reply.status_code == 507, reply.text
+                assert "No space left" in reply.text
+            assert np.array_equal(server.label("case"), numbered_mask(newest))
+        assert refused, "the disk was never full"
+        filler.unlink()
+        assert server.submit("case", numbered_mask(99)).ok
+        assert np.array_equal(server.label("case"), numbered_mask(99))
+    return refused
