@@ -1,0 +1,1 @@
+"""Cut, mirror, fold back and reconstruct: geometry only. Only `transforms` needs torch."""
