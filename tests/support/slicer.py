@@ -30,8 +30,14 @@ class Slicer:
 
     @property
     def voxels(self):
-        """[i, j, k]"""
+        """[i, j, k], by Slicer's own indices."""
         return _array(self.image)
+
+    def click(self, lps):
+        """The [i, j, k] that the plugin sends for a point in space."""
+        to_index = vtk.vtkMatrix4x4()
+        self.image.GetRASToIJKMatrix(to_index)
+        return [round(index) for index in to_index.MultiplyDoublePoint([-lps[0], -lps[1], lps[2], 1])[:3]]
 
     def import_mask(self, path, segment=None):
         """Show a server's mask in a segment, by default the first. Return what Slicer then holds, as [i, j, k]."""

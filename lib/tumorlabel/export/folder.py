@@ -38,4 +38,5 @@ class Folder:
 
 def _safe_part(part: str) -> str:
     part = re.sub(r'[\x00-\x1f<>:"\\|?*]|^\.|^$', "_", part)
-    return part.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore")
+    part = part.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore")
+    return re.sub(r"(?i)\.(csv|json|png|gz|dcm)$", r"_\1", part)  # So that no folder takes a file's name.

@@ -12,15 +12,17 @@ _TOLERANCE = 0.1
 """In voxels. Headers round their numbers."""
 
 
-def align(foreground: np.ndarray, own: Geometry, target: Geometry) -> Mask:
-    """Place [i, j, k] of bool, which lies at `own`, on the grid of `target`."""
+def align(foreground: np.ndarray, own: Geometry, target: Geometry, *, is_whole: bool = False) -> Mask:
+    """Place [i, j, k] of bool, which lies at `own`, on the grid of `target`. Only a segmentation may be cropped."""
     to_target = (np.linalg.inv(target.affine) @ own.affine)[:3]
     steps = np.round(to_target).astype(int)
     corners = np.array([(*corner, 1) for corner in itertools.product(*[(0, size - 1) for size in own.shape])]).T
     axes = [axis for axis in range(3) if own.shape[axis] > 1]  # A lone slice's thickness places nothing.
     moves = np.abs(steps[:, axes])
     is_same_grid = (moves.sum(axis=0) == 1).all() and (moves.sum(axis=1) <= 1).all()
-    if not is_same_grid or np.abs((to_target - steps) @ corners).max() > _TOLERANCE:
+    reach = steps @ corners
+    is_shifted = is_whole and reach.min(axis=1).any()
+    if not is_same_grid or is_shifted or np.abs((to_target - steps) @ corners).max() > _TOLERANCE:
         raise InputError(f"it lies on another grid ({_describe(own)}) than its image ({_describe(target)})")
 
     crop = Mask.from_array(foreground, own)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from pydicom import Dataset
 
 _CACHE_VERSION = 1
 
-# Its warnings about a non-conformant value would put that value, perhaps a patient's name, in the log.
+# Its warnings would put file names and non-conformant values, perhaps a patient's name, in the log.
+warnings.filterwarnings("ignore", module="pydicom")
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
 
 

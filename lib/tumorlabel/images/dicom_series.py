@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,6 +22,14 @@ _NEVER_DYNAMIC = {"t2", "stir", "tirm", "dwi", "diff", "adc"}
 _LONGEST_DYNAMIC_REPETITION_MS = 1500
 
 _members: LRUCache[Path, tuple[list[Path], list[int]]] = LRUCache(64)
+_members_lock = threading.Lock()
+_tops: set[Path] = set()
+
+
+def confine_to(studies: Path) -> None:
+    """Keep a series that lies at the top of the studies from taking its phases from the folders around them."""
+    _tops.difference_update([top for top in _tops if top.is_relative_to(studies)])
+    _tops.add(studies)
 
 
 def is_image(header: Header) -> bool:
@@ -68,10 +77,10 @@ def series_of(path: Path) -> Series:
         raise InputError(f"it is a DICOM {header.modality or 'file'} with no image")
     if not header.positions:
         return {path: header}
-    path = path.absolute()
+    path = path.parent.resolve() / path.name if ".." in path.parts else path.absolute()
     headers = {**dict(_images_in(path.parent)), path: header}
     study = _first_study(path.parent)
-    for folder in path.parent.parent.glob("[!.]*/") if _is_stack(headers) else ():
+    for folder in path.parent.parent.glob("[!.]*/") if _is_stack(headers) and path.parent not in _tops else ():
         if folder != path.parent and _first_study(folder) == study:
             headers.update(_images_in(folder))
     return next(scan for scan in group_files(headers) if path in scan)
@@ -79,10 +88,12 @@ def series_of(path: Path) -> Series:
 
 def remembered_series_of(path: Path) -> list[Path]:
     """The files of `series_of`, looked up again only when one of their folders has changed."""
-    files, stamp = _members.get(path, ([], []))
+    with _members_lock:
+        files, stamp = _members.get(path, ([], []))
     if not files or stamp != _folder_stamp(files):
         files = list(series_of(path))
-        _members[path] = files, _folder_stamp(files)
+        with _members_lock:
+            _members[path] = files, _folder_stamp(files)
     return files
 
 

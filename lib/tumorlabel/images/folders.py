@@ -31,8 +31,10 @@ def survey_folder(root: Path, cache: Path | None) -> Survey:
 
     aliases = {}
     if maybe_dicom:
+        from tumorlabel.images.dicom_series import confine_to
         from tumorlabel.images.dicom_survey import survey_dicom
 
+        confine_to(root)
         for case, files in survey_dicom(maybe_dicom, cache, survey):
             found[name := maybe_dicom[case.image]] = case
             if len(files) > 1:  # A series' mask is named after its folder.

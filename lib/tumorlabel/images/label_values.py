@@ -13,6 +13,7 @@ _MAX_LABEL_NUMBER = 31
 _JPEG_NOISE = 48
 _MAX_SOFT_EDGE = 9
 """The width in pixels of the widest blurred edge. Wider greys are a photograph or a heat map."""
+_MAX_SOFT_SHARE = 0.4
 
 
 def numbered_foreground(values: np.ndarray, names: Mapping[int, str] | None) -> np.ndarray:
@@ -24,6 +25,10 @@ def numbered_foreground(values: np.ndarray, names: Mapping[int, str] | None) -> 
         raise InputError(f"it holds {len(present):,} different values: it is an image, not a mask")
     labels = {value: f"{value:g}" for value in present.tolist()}
     if names and labels:
+        if len(labels) == len(names.keys() - {0}) == 1:  # One label may go by any value, such as 255.
+            names = {next(iter(labels)): names[max(names)]}
+        if unnamed := labels.keys() - names.keys():
+            raise InputError(f"it holds the value {min(unnamed):g}, which is none of its labels")
         labels |= {value: name for value, name in names.items() if value != 0}
     foreground = np.zeros_like(values, bool)
     for value in tumour_segments(labels):
@@ -62,7 +67,8 @@ def _flatten_alpha(page: np.ndarray) -> np.ndarray:
 def _refuse_photograph(brightness: np.ndarray, peak: float) -> None:
     greys = ((brightness > 0.1 * peak) & (brightness < 0.9 * peak)).view(np.uint8)
     wide = cv2.erode(greys, np.ones((_MAX_SOFT_EDGE,) * 2, np.uint8)).view(bool)
-    if len(np.unique(brightness[wide])) > _JPEG_NOISE:
+    shades = brightness[greys.view(bool) if greys.mean() > _MAX_SOFT_SHARE else wide]
+    if len(np.unique(shades)) > _JPEG_NOISE:
         raise InputError("it holds many shades: it is an image or an overlay, not a mask")
 
 

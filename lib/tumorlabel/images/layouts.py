@@ -61,6 +61,7 @@ def mask_name(name: str) -> MaskName | None:
     if prefix := _MASK_PREFIX.fullmatch(stem):
         word = prefix[1]
         stems.insert(1 if folder.masks_root else 0, prefix[2])
+        stems.append(f"*{prefix[2]}")
         if suffix and not suffix[1]:  # mask_2 belongs to image_2, never to the folder's only image.
             stems = [stem for stem in stems if stem]
     if not stems:
@@ -78,7 +79,7 @@ def image_keys(name: str) -> list[list[Key]]:
     folders, stem, _ = _parts(name)
     key = _folder(folders).key
     # Data sets put their own name where the mask has "mask": bus_0001 and mask_0001.
-    stems = {_IMAGE_WORD.sub("", stem), re.sub(r"^[a-z]+[-_]", "", stem), ""}
+    stems = {_IMAGE_WORD.sub("", stem), re.sub(r"^[a-z]+[-_]", "*", stem), ""}
     if folders.rpartition("/")[2] in NNUNET_IMAGE_FOLDERS:
         stem = _CHANNEL.sub("", stem)
     shorter = [key[:index] + key[index + 1 :] for index in range(len(key))]

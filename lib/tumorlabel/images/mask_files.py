@@ -14,7 +14,7 @@ from tumorlabel.images.label_values import numbered_foreground, painted_foregrou
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.pictures import decode_pages, exif_orientation, open_picture
 from tumorlabel.images.scan import Geometry, Scan
-from tumorlabel.images.segments import tumour_segments
+from tumorlabel.images.segments import is_tumour, tumour_segments
 
 # The axes that showing each EXIF orientation flips, after it has swapped i and j.
 _EXIF_TURNS = {2: (0,), 3: (0, 1), 4: (1,), 6: (0,), 7: (0, 1), 8: (1,)}
@@ -49,13 +49,12 @@ def read_volume_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) ->
 
 
 def place_label_map(values: np.ndarray, geometry: Geometry, scan: Scan, names: Mapping[int, str] | None) -> Mask:
-    # Only a segmentation may be cropped: any other mask of another size belongs to another image.
     if sorted(geometry.shape) != sorted(scan.geometry.shape):
         require_shape(geometry.shape, scan.geometry)
     foreground = numbered_foreground(values, names)
     if _is_same_picture(geometry, scan):
         return Mask.from_array(foreground, scan.geometry)
-    return align(foreground, geometry, scan.geometry)
+    return align(foreground, geometry, scan.geometry, is_whole=True)
 
 
 def _is_same_picture(own: Geometry, scan: Scan) -> bool:
@@ -117,6 +116,6 @@ def _data_set_names(path: Path) -> dict[int, str] | None:
     for key, value in labels.items():
         if key.isdigit():
             names[int(key)] = value
-        else:  # A region lists several numbers; the widest comes first.
-            names = dict.fromkeys(map(int, np.atleast_1d(value)), key) | names
+        else:  # Regions list several numbers, and overlap.
+            names |= {int(number): key for number in np.atleast_1d(value) if not is_tumour(names.get(number, ""))}
     return names

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.limits import check_size
+from tumorlabel.images.limits import MAX_PICTURE_PIXELS, check_size
 from tumorlabel.images.pixels import scan_from_frames
 from tumorlabel.images.scan import Geometry, Scan, Vector
 
@@ -27,6 +27,8 @@ def open_picture(path: Path) -> Image.Image:
         return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF"))
     except UnidentifiedImageError:
         raise InputError("it is not a PNG, JPEG, BMP or TIFF picture") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"it is past the limit of {MAX_PICTURE_PIXELS:,} pixels in a picture") from None
 
 
 def decode_pages(picture: Image.Image, colour_mode: str) -> np.ndarray:

@@ -30,6 +30,11 @@ class Geometry:
         affine[:3, 3] = self.origin
         return affine
 
+    @property
+    def is_reversed_in_slicer(self) -> bool:
+        """Slicer reverses the slices of a left-handed volume as it loads it, so its k is `shape[2] - 1 - k`."""
+        return bool(np.linalg.det(self.affine) < 0)
+
     @classmethod
     def from_affine(cls, shape: Sequence[int], affine: np.ndarray) -> "Geometry":
         spacing = np.linalg.norm(affine[:3, :3], axis=0)

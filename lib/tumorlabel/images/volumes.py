@@ -1,11 +1,14 @@
 """NIfTI, NRRD and MHA, through ITK, so that the geometry is the one that Slicer sees."""
 
+import math
+import mmap
 import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from isal import igzip
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.formats import split_extension
@@ -14,7 +17,6 @@ from tumorlabel.images.pixels import scan_from_frames, scan_from_phases
 from tumorlabel.images.scan import Geometry, Scan
 
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO"}
-_MAX_HEADER_BYTES = 1_000_000
 
 
 def read_volume(path: Path) -> Scan:
@@ -42,6 +44,8 @@ def load_volume(path: Path) -> tuple[np.ndarray, Geometry, dict[str, str]]:
         reader.SetFileName(str(link))
         reader.ReadImageInformation()
         check_size((*reader.GetSize(), reader.GetNumberOfComponents()))
+        if extension.startswith(".nii"):
+            _refuse_short_nifti(path, reader)
         image = reader.Execute()
     geometry = _geometry(image)
     voxels, channels = sitk.GetArrayFromImage(image), image.GetNumberOfComponentsPerPixel()
@@ -83,13 +87,24 @@ def _refuse_detached_data(path: Path, extension: str) -> None:
     """A header may name any other file as its voxels, which would let an upload read the server's files."""
     if extension.startswith(".nii"):
         return
-    with path.open("rb") as file:
-        start = file.read(_MAX_HEADER_BYTES)
-    if extension == ".mha":
-        data_file = re.search(rb"ElementDataFile([^\n]*)", start)
-        is_whole = data_file is not None and data_file[1].strip(b" =\r") in (b"LOCAL", b"Local", b"local")
-    else:
-        header, *voxels = re.split(rb"\r?\n\r?\n", start, maxsplit=1)
-        is_whole = bool(voxels) and not re.search(rb"(?i)[\r\n]data ?file:", header)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if extension == ".mha":
+            is_whole = not re.search(rb"ElementDataFile(?! ?= ?(?:LOCAL|Local|local)\r?\n)", content)
+        else:
+            header_end = re.search(rb"\n\r?\n", content)
+            is_whole = bool(header_end and not re.search(rb"(?i)[\r\n]data ?file:", content[: header_end.start()]))
     if not is_whole:
         raise InputError("it is not a whole NRRD or MHA file, with its header and voxels together")
+
+
+def _refuse_short_nifti(path: Path, reader: sitk.ImageFileReader) -> None:
+    """ITK fills what is missing with zeros, and checks no CRC."""
+    offset, bits, *sizes = (
+        int(float(reader.GetMetaData(key))) for key in ("vox_offset", "bitpix", *(f"dim[{n}]" for n in range(8)))
+    )
+    end = offset + math.prod(sizes[1 : sizes[0] + 1]) * bits // 8
+    with path.open("rb") as file:
+        content = igzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        content.seek(end - 1)
+        if not content.read(2):
+            raise InputError("it was cut short")

@@ -1,0 +1,106 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+
+from support.dicom_files import region, save_dicom, save_series
+from support.scans import GREY, LESION, TUMOUR, VOXELS, save_picture, save_volume
+from tumorlabel.errors import InputError
+from tumorlabel.export import ExportFormat
+from tumorlabel.export.exporting import export_cases
+from tumorlabel.images.cases import Case, find_cases
+from tumorlabel.images.reading import read_mask, read_scan
+from tumorlabel.images.scan import Geometry
+
+CINE_MASK = np.dstack([LESION.T & is_outlined for is_outlined in (False, True, False)])
+
+
+@pytest.fixture
+def cases(tmp_path):
+    studies = tmp_path / "studies"
+    save_picture(studies / "é/photo.jpg", dpi=(300, 300))
+    save_picture(studies / "é/photo_mask.png", LESION)
+    save_picture(studies / "normal.png")
+    save_picture(studies / "normal_mask.png", LESION & False)
+    save_dicom(studies / "cine.dcm", np.stack([GREY] * 3), SequenceOfUltrasoundRegions=[region(0.01)])
+    save_volume(studies / "cine_mask.nrrd", CINE_MASK, Geometry(CINE_MASK.shape))
+    save_series(studies / "mr")
+    save_volume(studies / "mr_mask.nii.gz", TUMOUR)
+    return dict(zip(["cine", "mr", "normal", "photo"], find_cases(studies), strict=True))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def table(folder):
+    with (folder / "measurements.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_sizes_are_in_millimetres_only_where_calibrated(cases, out):
+    assert export_cases(list(cases.values()), out, ExportFormat.CSV) == {}
+    cine, mr, normal, photo = table(out)
+    assert (cine["frame"], cine["unit"], float(cine["area"])) == ("1", "mm", pytest.approx(LESION.sum() / 100))
+    assert (mr["area"], float(mr["volume"])) == ("", pytest.approx(TUMOUR.sum() * 0.7 * 0.9 * 4))
+    assert (normal["lesion"], normal["area"]) == ("0", "0")
+    assert (photo["case"], photo["unit"], float(photo["area"])) == ("é/photo", "px", LESION.sum())
+
+
+@pytest.mark.parametrize(("form", "left_out"), [("nifti", set()), ("dicom-seg", {"normal", "é/photo"})])
+def test_exported_labels_read_back_the_same(cases, out, form, left_out):
+    assert set(export_cases(list(cases.values()), out, ExportFormat(form))) == left_out
+    files = {row["case"]: out / row["file"] for row in table(out)}
+    for case in cases.values():
+        if case.id not in left_out:
+            scan = read_scan(case.image)
+            assert np.array_equal(read_mask([files[case.id]], scan).array, read_mask(case.masks, scan).array)
+
+
+def test_png_holds_pictures_annotated_frames_and_every_slice(cases, out):
+    export_cases(list(cases.values()), out, ExportFormat.PNG)
+    assert np.array_equal(Image.open(out / "é/photo.png"), LESION * 255)
+    assert [path.name for path in (out / "cine").iterdir()] == ["0001.png"]
+    assert np.array_equal([Image.open(path) for path in sorted((out / cases["mr"].id).iterdir())], TUMOUR.T * 255)
+
+
+@pytest.mark.parametrize(
+    ("names", "voxels", "labels"),
+    [(["cine", "normal"], GREY.T[..., None], LESION.T[..., None]), (["mr"], VOXELS, TUMOUR)],
+)
+def test_an_nnunet_data_set(cases, out, names, voxels, labels):
+    export_cases([cases[name] for name in names], out, ExportFormat.NNUNET)
+    description = json.loads((out / "dataset.json").read_text())
+    assert (description["labels"], description["numTraining"]) == ({"background": 0, "tumor": 1}, len(names))
+    exported = find_cases(out)
+    image, label = sitk.ReadImage(exported[0].image), sitk.ReadImage(exported[0].masks[0])
+    assert len(exported) == len(names)
+    assert image.IsSameImageGeometryAs(label)
+    assert np.array_equal(sitk.GetArrayFromImage(image).T, voxels)
+    assert np.array_equal(sitk.GetArrayFromImage(label).T, labels)
+
+
+def test_nnunet_does_not_mix_pictures_and_volumes(cases, out):
+    assert "cannot mix" in export_cases([cases["photo"], cases["mr"]], out, ExportFormat.NNUNET)[cases["mr"].id]
+
+
+@pytest.mark.parametrize("form", ["png", "nnunet"])
+def test_ids_never_escape_clash_or_run_as_formulas(cases, out, form):
+    ids = ["../../up", "/root", "a", "A", "a?", "a*", "=1+1", "x" * 300, "x" * 301, "a.png/b", "measurements.csv/c"]
+    photo = cases["photo"]
+    assert export_cases([Case(name, photo.image, photo.masks) for name in ids], out, ExportFormat(form)) == {}
+    rows = table(out)
+    files = {(out / row["file"].removeprefix("'")).resolve() for row in rows}
+    assert len({str(file).casefold() for file in files if file.is_file() and out in file.parents}) == len(ids)
+    assert rows[6]["case"] == "'=1+1"
+
+
+def test_nothing_is_overwritten_and_an_export_never_becomes_new_cases(cases, tmp_path):
+    with pytest.raises(InputError, match="not empty"):
+        export_cases(list(cases.values()), tmp_path / "studies", ExportFormat.PNG)
+    export_cases(list(cases.values()), tmp_path / "studies/copy", ExportFormat.PNG)
+    assert find_cases(tmp_path / "studies") == list(cases.values())
