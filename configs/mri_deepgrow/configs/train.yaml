@@ -6,7 +6,6 @@ from_scratch: false
 trainer:
   _target_: tumorlabel.training.trainer.Trainer
   bundle_root: "@bundle_root"
-  start_from: us_deepgrow
   validation_clicks: 3
   lesson:
     _target_: tumorlabel.training.volume_lesson.VolumeLesson

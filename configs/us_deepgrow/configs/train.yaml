@@ -19,7 +19,7 @@ trainer:
     learning_rate: 0.0005
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 40
+    epochs: 30
     steps_per_epoch: 400
     batch_size: 16
     learning_rate: 0.001

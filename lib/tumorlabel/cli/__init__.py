@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tumorlabel.cli.check import check
+from tumorlabel.cli.evaluate import evaluate
 from tumorlabel.cli.export import export
 from tumorlabel.cli.labels import labels
 from tumorlabel.cli.models import models
@@ -23,6 +24,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(segment)
 app.command()(train)
+app.command()(evaluate)
 app.command()(models)
 app.command()(check)
 app.command()(export)

@@ -1,15 +1,17 @@
 """What `python -m monai.bundle run` calls: the commands, for the bundle at `bundle_root`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tumorlabel.cli.options import labelled_cases, models_folder
+from tumorlabel.cli.options import labelled_cases, models_folder, print_table
 from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.files import segment_file
 from tumorlabel.inference.model import Model
-from tumorlabel.training.trainer import Trainer
 from tumorlabel.training.validation import training_folds
+
+if TYPE_CHECKING:
+    from tumorlabel.training.trainer import Trainer
 
 
 def segment(
@@ -19,8 +21,15 @@ def segment(
     segment_file(Model(Bundle(Path(bundle_root))), Path(image), prompt, Path(output))
 
 
-def train(trainer: Trainer, cases: str, workspace: str | None, from_scratch: bool) -> None:
+def train(trainer: "Trainer", cases: str, workspace: str | None, from_scratch: bool) -> None:
     chosen = Path(workspace) if workspace else None
     labelled = training_folds(labelled_cases([Path(cases)], chosen))
     if outcome := trainer.train(labelled, models_folder(Path(cases), chosen), from_scratch=from_scratch):
         print(outcome.message)
+
+
+def evaluate(bundle_root: str, cases: str, fold: int | None, output: str) -> None:
+    from tumorlabel.evaluation.evaluate import evaluate
+
+    chosen = [case for case in labelled_cases([Path(cases)], None) if fold in (None, case.fold)]
+    print_table(evaluate(Model(Bundle(Path(bundle_root))), chosen, Path(output)))

@@ -20,13 +20,15 @@ def models(
     from tumorlabel.inference.runtime import export_onnx
     from tumorlabel.inference.versions import SHIPPED, Versions
 
-    versions = Versions(Bundle.shipped(model), models_folder(studies, workspace))
+    versions = Versions(Bundle.named(model), models_folder(studies, workspace))
     if restore and restore != versions.served_version():
         versions.serve(restore)
     served = versions.served_version()
     lines = {SHIPPED: "" if versions.shipped.weights else "no weights"}
     for name, record in versions.records().items():
-        lines[name] = "{time}  {training_cases} cases  Dice {dice:.3f} on {validation_cases}".format(**record)
+        lines[name] = "{time}  Dice {dice:.3f}  {training_cases} cases trained on, {validation_cases} held out".format(
+            **record
+        )
     for name, line in lines.items():
         print(f"{'*' if name == served else ' '} {name:8}{line}".rstrip())
     if onnx:

@@ -1,18 +1,20 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.console import Console
+from rich.table import Table
 
 from tumorlabel.errors import InputError
 
 if TYPE_CHECKING:
     from tumorlabel.images.cases import Case
 
-ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A bundle's name, such as us_deepgrow.")]
-Sources = Annotated[list[Path], typer.Argument(metavar="CASES...", help="Folders of studies, or CSV case lists.")]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A bundle's name, such as us_deepgrow, or its folder.")]
+Sources = Annotated[list[Path], typer.Argument(metavar="CASES...", help="Folders, CSV case lists or DICOMweb URLs.")]
 WorkspaceOption = Annotated[
     Path | None, typer.Option("--workspace", help="Where labels and trained models are, if not in CASES/.tumorlabel.")
 ]
@@ -26,12 +28,19 @@ def numbers(text: str, option: str) -> list[float]:
 
 
 def labelled_cases(sources: Sequence[Path], workspace: Path | None) -> "list[Case]":
-    from tumorlabel.store import open_cases
+    from tumorlabel.studies import labelled_in
 
-    return [case for source in sources for case in open_cases(source, workspace) if case.masks]
+    return [case for source in sources for case in labelled_in(source, workspace)]
 
 
 def models_folder(source: Path, workspace: Path | None) -> Path:
     from tumorlabel.store.workspace import Workspace
 
     return Workspace.of(source, workspace).models
+
+
+def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    table = Table(*rows[0], box=None)
+    for row in rows:
+        table.add_row(*(f"{x:.3f}" if isinstance(x, float) else "" if x is None else str(x) for x in row.values()))
+    Console(markup=False).print(table)

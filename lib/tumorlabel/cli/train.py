@@ -19,7 +19,7 @@ def train(
     from tumorlabel.inference.bundle import Bundle
     from tumorlabel.training.validation import training_folds
 
-    bundle = Bundle.shipped(model)
+    bundle = Bundle.named(model)
     cases = training_folds(labelled_cases(sources, workspace), numbers(folds, "--folds") if folds else None)
 
     from tumorlabel.training.trainer import Trainer

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 DEFAULT = "us_deepgrow"
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+_OURS = re.compile(r"tumorlabel\.(networks\.[\w.]+|(inference|training)\.[\w.]+(Segmenter|Lesson|Augmentation))")
 
 
 def bundle_names() -> list[str]:
@@ -36,6 +38,12 @@ class Bundle:
         if name not in bundle_names():
             raise InputError(f"There is no model {name!r}. Choose from {', '.join(bundle_names())}.")
         return cls(SHIPPED / name)
+
+    @classmethod
+    def named(cls, name: str) -> "Bundle":
+        """Take a shipped bundle's name, or the folder of an edited copy."""
+        is_folder = name not in bundle_names() and Path(name, "configs", "metadata.json").is_file()
+        return cls(Path(name)) if is_folder else cls.shipped(name)
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
@@ -94,15 +102,16 @@ class Bundle:
     def segmenter(self, network: Network) -> Segmenter:
         return _build(self._inference["segmenter"], network=network)
 
+    def lesson(self) -> Any:
+        return _build(yaml.safe_load((self.root / "configs" / "train.yaml").read_bytes())["trainer"]["lesson"])
 
-def _build(config: dict[str, Any], **extra: Any) -> Any:
-    """Users' models travel with their studies, so a config may name our networks and segmenters, and nothing else."""
-    target = config["_target_"]
-    module, _, name = target.rpartition(".")
-    is_ours = (
-        module.startswith("tumorlabel.networks.") or module.startswith("tumorlabel.") and name.endswith("Segmenter")
-    )
-    kind = getattr(importlib.import_module(module), name, None) if is_ours else None
+
+def _build(config: Any, **extra: Any) -> Any:
+    """Users' models travel with their studies, so a config may name our networks, segmenters and lessons, no more."""
+    if not isinstance(config, dict) or "_target_" not in config:
+        return config
+    module, _, name = config["_target_"].rpartition(".")
+    kind = getattr(importlib.import_module(module), name, None) if _OURS.fullmatch(config["_target_"]) else None
     if not isinstance(kind, type) or kind.__module__ != module:
-        raise InputError(f"The model's config names {target!r}, which is no network or segmenter of tumorlabel.")
-    return kind(**{key: value for key, value in config.items() if not key.startswith("_")}, **extra)
+        raise InputError(f"The model's config names {config['_target_']!r}, which is no part of a tumorlabel model.")
+    return kind(**{key: _build(value) for key, value in config.items() if not key.startswith("_")}, **extra)

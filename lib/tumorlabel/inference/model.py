@@ -1,12 +1,14 @@
 """A bundle, ready to outline."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_scan
 from tumorlabel.images.scan import Geometry, Scan
@@ -20,12 +22,12 @@ class Model:
     """Safe to share between threads.
 
     Args:
-        name: a shipped bundle's name, or a `Bundle`.
+        name: a shipped bundle's name, a bundle's folder, or a `Bundle`.
         models: the folder of a user's trained versions. The served one is used, and followed when it changes.
     """
 
     def __init__(self, name: str | Bundle = DEFAULT, models: str | Path | None = None) -> None:
-        self._shipped = name if isinstance(name, Bundle) else Bundle.shipped(name)
+        self._shipped = name if isinstance(name, Bundle) else Bundle.named(name)
         self.versions = Versions(self._shipped, Path(models)) if models else None
         self.name, self.description = self._shipped.name, self._shipped.metadata["description"]
         self.modality, self.takes_clicks = self._shipped.modality, self._shipped.takes_clicks
@@ -65,7 +67,9 @@ class Model:
         """Load the network and run it, so that the first click is as fast as the rest."""
         if self.is_trained:
             voxels = np.random.default_rng(0).integers(255, size=(64, 64, 1), dtype=np.uint8)
-            self.segment(Scan(voxels, Geometry((64, 64, 1))), foreground=[(32, 32)])
+            segmenter = self._segmenter()
+            with suppress(InputError):  # A model of several phases refuses this picture, but is loaded all the same.
+                segmenter(Scan(voxels, Geometry((64, 64, 1))), Prompt(((32, 32, 0),)))
 
     def _segmenter(self) -> Segmenter:
         with self._lock:

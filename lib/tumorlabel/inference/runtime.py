@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 def fastest_network(bundle: Bundle) -> Network:
     if has_gpu():
         return TorchNetwork(bundle.network().cuda())
+    if bundle.metadata.get("runtime") == "torch":  # For a network that cannot be exported.
+        return TorchNetwork(bundle.network())
     # Exporting needs torch and takes seconds, so it is done once for each set of weights.
     cached = platformdirs.user_cache_path("tumorlabel") / "onnx" / f"{bundle.digest}.onnx"
     if cached.is_file():

@@ -1,15 +1,20 @@
 """A labelled case in memory."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from tumorlabel.clicks.stack import Stacking
+from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Scan
+from tumorlabel.inference.bundle import Bundle
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,3 +35,15 @@ class Example:
         """Yield the planes whose label is known. In a cine with a tumour these are only the outlined frames."""
         outlined = Stacking.of(self.scan).stack(self.mask.array).any(axis=(1, 2))
         yield from np.flatnonzero(outlined | (not (self.scan.is_cine and outlined.any()))).tolist()
+
+
+def usable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
+    """Yield the cases that open, are of the bundle's modality and, if it takes clicks, have something to click."""
+    for case in cases:
+        try:
+            example = Example.read(case)
+        except InputError:
+            logger.warning("A case that cannot be read was left out; `tumorlabel check` names it.")
+            continue
+        if example.scan.modality in (None, bundle.modality) and (example.mask.block.any() or not bundle.takes_clicks):
+            yield case, example

@@ -1,10 +1,9 @@
 """Trains a bundle on labelled cases, and serves the result only if it is better."""
 
 import hashlib
-import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -21,12 +20,12 @@ from tumorlabel.images.cases import Case
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.runtime import TorchNetwork
 from tumorlabel.inference.versions import Versions
-from tumorlabel.training.lesson import Example, Lesson
+from tumorlabel.training.example import Example, usable
+from tumorlabel.training.lesson import Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
 from tumorlabel.training.progress import write_progress
 from tumorlabel.training.validation import annotate, is_validation, require_enough
 
-logger = logging.getLogger(__name__)
 WATCHED_CASES = 48
 """Validation after each epoch only shows progress, so it uses no more cases than this."""
 
@@ -78,7 +77,10 @@ class Trainer:
             definition, schedule = (versions.shipped, self.from_scratch) if is_new else (served, self.fine_tuning)
             steps = -(-schedule.steps_per_epoch // (distributed.get_world_size() if self._shares_steps() else 1))
             schedule = replace(schedule, epochs=epochs or schedule.epochs, steps_per_epoch=steps)
-            training, validation = self._split(cases, definition)
+            # An earlier version keeps its own lesson, which matches the inputs that its network takes.
+            lesson = self.lesson if definition is versions.shipped else definition.lesson()
+            training, held_out = self._split(cases, lesson, served)
+            validation = held_out or training
             torch.manual_seed(schedule.seed)
             network = definition.network(trained=not is_new)
             run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, is_new)
@@ -99,11 +101,12 @@ class Trainer:
 
             if is_first:
                 progress([])
-                report(f"Training {definition.name} on {training} cases; {len(validation)} are held out.")
-            history = fit(network, self.lesson, schedule, run, watch, progress)
+                report(f"Training {definition.name} on {len(training)} cases; {len(held_out)} are held out.")
+            history = fit(network, lesson, schedule, run, watch, progress)
             if not is_first:
                 return None
-            record = {"started_from": None if is_new else versions.served_version(), "training_cases": training}
+            record: dict[str, object] = {"started_from": None if is_new else versions.served_version()}
+            record |= {"training_cases": len(training), "validation_cases": len(held_out)}
             outcome = self._promote(versions, definition, network, validation, run, record)
             progress(history, message=outcome.message)
             return outcome
@@ -119,8 +122,8 @@ class Trainer:
         elif hasattr(network, "load_imagenet"):
             network.load_imagenet()  # type: ignore[operator]
 
-    def _split(self, cases: Sequence[Case], bundle: Bundle) -> tuple[int, list[Case]]:
-        """Give the lesson the training side; return its size and the validation side."""
+    def _split(self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle) -> tuple[list[Case], list[Case]]:
+        """Give the lesson the training side, and return the usable cases of both sides."""
         labelled = [case for case in cases if case.masks]
         held_out = [case for case in labelled if is_validation(case)]
         validation = [case for case, _ in usable(held_out, bundle)]
@@ -133,9 +136,9 @@ class Trainer:
                 used.append(case)
                 yield example
 
-        if not self.lesson.load(examples()):
+        if not lesson.load(examples()):
             raise InputError(f"None of these {len(labelled)} labelled cases has an outline to train {bundle.name} on.")
-        return len(used), validation
+        return used, validation
 
     def _score(self, bundle: Bundle, network: nn.Module, cases: Sequence[Case]) -> float:
         segmenter = bundle.segmenter(TorchNetwork(network))
@@ -151,19 +154,17 @@ class Trainer:
         run: Path,
         record: dict[str, object],
     ) -> Outcome:
-        # Kernels are stored in half precision, at half the size; it is those rounded weights that are judged.
-        weights = {name: x.half() if x.ndim > 1 else x for name, x in network.state_dict().items()}
-        network.load_state_dict(weights)
+        save_weights(network, run / "model.pt")
         served = versions.bundle(versions.served_version())
         before = self._score(served, served.network().to(best_device()), validation) if served.weights else None
         after = self._score(definition, network, validation)
-        scores = f"Dice {after:.3f} on {len(validation)} validation cases"
+        scores = f"Dice {after:.3f} on {len(validation)} "
+        scores += "validation cases" if record["validation_cases"] else "training cases, as none is held out yet"
         scores += "" if before is None else f", against {before:.3f} for the served weights"
         version = None
-        if after > (before or 0) and all(x.isfinite().all() for x in weights.values()):
-            torch.save({name: x.cpu().contiguous() for name, x in weights.items()}, run / "model.pt")
+        if after > (before or 0) and all(x.isfinite().all() for x in network.parameters()):
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            record |= {"time": time, "validation_cases": len(validation), "dice_before": before, "dice": after}
+            record |= {"time": time, "dice_before": before, "dice": after}
             version = versions.add(definition, run / "model.pt", record)
             versions.serve(version)
         for leftover in run.parent.glob("*/*.pt"):
@@ -172,16 +173,11 @@ class Trainer:
         return Outcome(version, before, after, f"{verdict}: {scores}.")
 
 
-def usable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
-    """Yield the cases that open, are of the bundle's modality and, if it takes clicks, have something to click."""
-    for case in cases:
-        try:
-            example = Example.read(case)
-        except InputError:
-            logger.warning("A case that cannot be read was left out; `tumorlabel check` names it.")
-            continue
-        if example.scan.modality in (None, bundle.modality) and (example.mask.block.any() or not bundle.takes_clicks):
-            yield case, example
+def save_weights(network: nn.Module, path: Path) -> None:
+    """Kernels are stored in half precision, at half the size; the network takes the rounded values too."""
+    weights = {name: (x.half() if x.ndim > 1 else x).cpu().contiguous() for name, x in network.state_dict().items()}
+    network.load_state_dict(weights)
+    torch.save(weights, path)
 
 
 def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, is_new: bool) -> str:

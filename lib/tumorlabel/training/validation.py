@@ -31,14 +31,14 @@ def training_folds(cases: Sequence[Case], folds: Collection[float] | None = None
 
 
 def require_enough(cases: Sequence[Case], bundle: Bundle) -> None:
-    """Refuse to train where the result could not be judged. Any first model is better than none, so one case does."""
+    """Refuse to train where the result could not be judged. A first model has nothing to be judged against."""
     labelled = [case for case in cases if case.masks]
-    held_out, least = sum(map(is_validation, labelled)), LEAST_VALIDATION_CASES if bundle.weights else 1
-    if held_out < least or held_out == len(labelled):
+    held_out = sum(map(is_validation, labelled))
+    if held_out == len(labelled) or (bundle.weights and held_out < LEAST_VALIDATION_CASES):
         raise InputError(
-            f"Too few labels to judge a new {bundle.name}. It takes {least} held out for validation and some to train "
-            f"on; of these {len(labelled)}, {held_out} are held out (about 1 patient in {1 / VALIDATION_SHARE:.0f}). "
-            "Label more cases, then train again."
+            f"Too few labels to judge a new {bundle.name}: of {len(labelled)}, {held_out} are held out for validation "
+            f"(about 1 patient in {1 / VALIDATION_SHARE:.0f}). It takes {LEAST_VALIDATION_CASES} to compare with the "
+            "served weights, and others to train on. Label more cases, then train again."
         )
 
 

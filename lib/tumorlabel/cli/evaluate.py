@@ -1,0 +1,31 @@
+"""`tumorlabel evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tumorlabel.cli.options import ModelName, Sources, WorkspaceOption, labelled_cases, models_folder, print_table
+
+
+def evaluate(
+    model: ModelName,
+    sources: Sources,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The report's folder.")] = Path("evaluation"),
+    workspace: WorkspaceOption = None,
+    fold: Annotated[int | None, typer.Option(help="Only this fold of a case list.")] = None,
+    held_out: Annotated[bool, typer.Option("--held-out", help="Only the cases that training holds out.")] = False,
+    clicks: Annotated[int, typer.Option(min=1, max=20, help="Simulated clicks for each case.")] = 5,
+    depth: Annotated[
+        float, typer.Option(min=0.01, max=1, help="0.7 is a careful first click, 0.2 a sloppy one.")
+    ] = 0.7,
+) -> None:
+    """Score the served model on labelled cases, and write a report."""
+    from tumorlabel.evaluation.evaluate import evaluate
+    from tumorlabel.inference.model import Model
+    from tumorlabel.training.validation import is_validation, training_folds
+
+    cases = [case for case in labelled_cases(sources, workspace) if fold in (None, case.fold)]
+    cases = list(filter(is_validation, training_folds(cases))) if held_out else cases
+    print_table(evaluate(Model(model, models_folder(sources[0], workspace)), cases, output, clicks, depth))
+    print(f"Wrote {output / 'report.html'}")

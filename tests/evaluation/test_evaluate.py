@@ -1,0 +1,37 @@
+import csv
+
+import numpy as np
+import pytest
+
+from support.phantoms import labelled_folder
+from tumorlabel import Model
+from tumorlabel.evaluation.active_learning import ActiveLearning
+from tumorlabel.evaluation.evaluate import evaluate
+from tumorlabel.images.cases import find_cases
+
+
+def test_the_report_holds_each_case_and_keeps_its_name_as_text(tmp_path):
+    studies = labelled_folder(tmp_path / "studies", 4)
+    for suffix in (".png", "_mask.png"):
+        (studies / f"case0{suffix}").rename(studies / f"=<b>{suffix}")
+    summary = evaluate(Model(), find_cases(studies), tmp_path, clicks=2)
+    with (tmp_path / "cases.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert sorted(row["case"] for row in rows) == ["'=<b>", "case1", "case2", "case3"]
+    assert summary[1]["value"] == pytest.approx(np.mean([float(row["dice_2"]) for row in rows]))
+    assert summary[1]["low"] < summary[1]["value"] < summary[1]["high"]
+    page = (tmp_path / "report.html").read_text()
+    assert "<b>" not in page
+    assert page.count("data:image/jpeg") == 4
+
+
+def test_the_active_learning_experiment_labels_ever_more_and_resumes(tmp_path, monkeypatch):
+    studies = labelled_folder(tmp_path / "studies", 9)
+    lines = [f"case{n}.png,case{n}_mask.png,{min(n, 1)}" for n in range(9)]
+    (studies / "list.csv").write_text("\n".join(["image,mask,fold", *lines]))
+    experiment = ActiveLearning.of(find_cases(studies / "list.csv"), tmp_path / "out", steps=1, within_pool=False)
+    summary = experiment.run(["default"], seeds=1)
+    assert [row["labels"] for row in summary] == [0, 1, 2, 4, 8]
+    assert len({row["dice"] for row in summary}) > 1
+    monkeypatch.delattr("tumorlabel.evaluation.active_learning.fit")
+    assert experiment.run(["default"], seeds=1) == summary

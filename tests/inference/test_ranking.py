@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from support.phantoms import phantom
+from tumorlabel import Model
+from tumorlabel.images.mr_phantoms import mr_phantom
+from tumorlabel.inference.bundle import bundle_names
+from tumorlabel.inference.ranking import Assessment, Assessor, next_case
+
+EAST, NORTH = np.eye(2, dtype=np.float32)
+
+
+@pytest.fixture(scope="module")
+def assessor():
+    return Assessor({name: Model(name) for name in bundle_names()})
+
+
+def test_the_most_doubted_case_comes_first_unless_its_like_is_done():
+    candidates = {"easy": Assessment(0.1, NORTH), "hard": Assessment(0.6, EAST), "fair": Assessment(0.3, NORTH)}
+    assert next_case(candidates, []) == "hard"
+    assert next_case(candidates, [Assessment(0, EAST)]) == "fair"
+
+
+def test_a_vague_mass_is_doubted_more_than_a_clear_one(assessor):
+    clear, _ = phantom(0)
+    vague = replace(
+        clear, voxels=cv2.GaussianBlur(clear.voxels, (0, 0), 14)[..., None] // 2 + phantom(1, lesions=0)[0].voxels // 3
+    )
+    assert assessor.assess(vague).doubt > assessor.assess(clear).doubt
+
+
+def test_a_volume_is_assessed_without_a_proposer(assessor):
+    first, second = (assessor.assess(mr_phantom(seed)[0]) for seed in (1, 2))
+    assert 0 < first.doubt < 1
+    assert first.features @ first.features == pytest.approx(1, abs=1e-4)
+    assert first.features @ second.features < 0.95

@@ -1,0 +1,18 @@
+"""Copies of the shipped bundles that train in seconds."""
+
+import shutil
+
+import yaml
+
+from tumorlabel.inference.bundle import Bundle
+
+
+def quick_bundle(name, folder, *, weights=True, **schedule):
+    root = folder / name
+    shutil.copytree(Bundle.shipped(name).root, root, ignore=None if weights else shutil.ignore_patterns("*.pt"))
+    path = root / "configs" / "train.yaml"
+    config = yaml.safe_load(path.read_text())
+    for key in ("fine_tuning", "from_scratch"):
+        config["trainer"][key] |= {"epochs": 2, "steps_per_epoch": 2, "batch_size": 2} | schedule
+    path.write_text(yaml.safe_dump(config))
+    return Bundle(root)
