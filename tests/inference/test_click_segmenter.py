@@ -122,10 +122,12 @@ def test_the_tumours_place_and_the_files_axis_order_do_not_matter(mri):
     masks = []
     for before in (150, 190):
         voxels = np.pad(scan.voxels, ((before, 340 - before), (150, 150), (50, 50)), "edge")
-        mask = mri.segment(Scan(voxels, Geometry(voxels.shape, spacing)), [click + (before, 150, 50)]).array
+        mask = mri.segment(Scan(voxels, Geometry(voxels.shape, spacing)), [np.add(click, (before, 150, 50))]).array
         masks.append(mask[before : before + 80, 150:230, 50:90])
     turned = Scan(voxels.transpose(2, 0, 1), Geometry(np.roll(voxels.shape, 1), np.roll(spacing, 1)))
-    assert np.array_equal(mri.segment(turned, [np.roll(click + (190, 150, 50), 1)]).array, mask.transpose(2, 0, 1))
+    assert np.array_equal(
+        mri.segment(turned, [np.roll(np.add(click, (190, 150, 50)), 1)]).array, mask.transpose(2, 0, 1)
+    )
     assert dice(*masks) > 0.995
 
 

@@ -10,9 +10,7 @@ from tumorlabel.cli.options import labelled_cases, print_table
 
 def active_learning(
     cases: Annotated[Path, typer.Option(help="A CSV case list with folds: fold 0 tests, the others are the pool.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="For the report and the runs.")] = Path(
-        "active-learning"
-    ),
+    output: Annotated[Path, typer.Option("--output", "-o", help="For report and runs.")] = Path("active-learning"),
     strategies: Annotated[str, typer.Option(help="Of default, random, doubt and diversity.")] = "default,random",
     seeds: Annotated[int, typer.Option(min=1)] = 3,
     steps: Annotated[int, typer.Option(min=1, help="Training steps in each of the four rounds.")] = 150,

@@ -16,9 +16,7 @@ def evaluate(
     fold: Annotated[int | None, typer.Option(help="Only this fold of a case list.")] = None,
     held_out: Annotated[bool, typer.Option("--held-out", help="Only the cases that training holds out.")] = False,
     clicks: Annotated[int, typer.Option(min=1, max=20, help="Simulated clicks for each case.")] = 5,
-    depth: Annotated[
-        float, typer.Option(min=0.01, max=1, help="0.7 is a careful first click, 0.2 a sloppy one.")
-    ] = 0.7,
+    depth: Annotated[float, typer.Option(min=0.01, max=1, help="0.7 is a careful click, 0.2 a sloppy one.")] = 0.7,
 ) -> None:
     """Score the served model on labelled cases, and write a report."""
     from tumorlabel.evaluation.evaluate import evaluate

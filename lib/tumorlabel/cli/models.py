@@ -26,9 +26,7 @@ def models(
     served = versions.served_version()
     lines = {SHIPPED: "" if versions.shipped.weights else "no weights"}
     for name, record in versions.records().items():
-        lines[name] = "{time}  Dice {dice:.3f}  {training_cases} cases trained on, {validation_cases} held out".format(
-            **record
-        )
+        lines[name] = "{time}  Dice {dice:.3f}  {training_cases} cases, {validation_cases} held out".format(**record)
     for name, line in lines.items():
         print(f"{'*' if name == served else ' '} {name:8}{line}".rstrip())
     if onnx:

@@ -60,7 +60,7 @@ def fit(
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     memory = 1 - 1 / max(1, schedule.averaging * steps)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True).eval()
+    average = AveragedModel(network, multi_avg_fn=partial(_blend, memory), use_buffers=True).eval()
     optimizer = schedule.optimizer(network.parameters())
     parts: dict[str, Any] = {"network": network, "average": average, "optimizer": optimizer}
     folder.mkdir(parents=True, exist_ok=True)
@@ -102,6 +102,11 @@ def fit(
     network.load_state_dict(average.module.state_dict())
     network.eval()
     return history
+
+
+def _blend(memory: float, average: Any, latest: Any, count: torch.Tensor | int) -> None:
+    """Early on the memory is shorter, or the average would be little but the starting weights."""
+    get_ema_multi_avg_fn(min(memory, int(count) / (int(count) + 9)))(average, latest, count)
 
 
 def _forward(network: nn.Module, *arguments: np.ndarray | Sequence[Any]) -> Any:
