@@ -24,9 +24,9 @@ def list_labels(
     detached: Annotated[bool, typer.Option("--detached", help="Those whose image is gone or was replaced.")] = False,
 ) -> None:
     """List each image's newest submitted label, and its file."""
-    from tumorlabel.store.catalogue import Catalogue
+    from tumorlabel.studies import open_labels
 
-    catalogue = Catalogue.read_only(studies, workspace)
+    catalogue = open_labels(studies, workspace)
     if detached:
         _show(catalogue, ((version.image, version) for version in catalogue.detached()))
     else:
@@ -36,18 +36,18 @@ def list_labels(
 @labels.command()
 def history(studies: Studies, image: Image, workspace: WorkspaceOption = None) -> None:
     """List every version of one image's label, oldest first."""
-    from tumorlabel.store.catalogue import Catalogue
+    from tumorlabel.studies import open_labels
 
-    catalogue = Catalogue.read_only(studies, workspace)
+    catalogue = open_labels(studies, workspace)
     _show(catalogue, ((image, version) for version in catalogue.history(image)))
 
 
 @labels.command()
 def restore(studies: Studies, image: Image, version: int, workspace: WorkspaceOption = None) -> None:
     """Make an earlier version the image's label again. The later ones stay in its history."""
-    from tumorlabel.store.store import Store
+    from tumorlabel.studies import open_store
 
-    store = Store.open(studies, workspace)
+    store = open_store(studies, workspace, labelled_only=True)
     _show(store, [(image, store.restore(image, version, getpass.getuser()))])
 
 

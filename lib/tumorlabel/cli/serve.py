@@ -15,7 +15,7 @@ PHANTOMS = 24
 
 def serve(
     studies: Annotated[
-        Path | None, typer.Argument(help="A folder of studies, or a CSV case list. By default, generated phantoms.")
+        Path | None, typer.Argument(help="A folder, a CSV case list or a DICOMweb URL. By default, phantoms.")
     ] = None,
     workspace: WorkspaceOption = None,
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs accounts.")] = "127.0.0.1",
@@ -28,12 +28,14 @@ def serve(
     """Start the MONAI Label app."""
     from tumorlabel.server.guard import is_loopback
     from tumorlabel.store.accounts import Accounts
-    from tumorlabel.store.workspace import Workspace
+    from tumorlabel.store.workspace import Workspace, pacs_address
 
     studies = studies or _phantoms()
     place = Workspace.of(studies, workspace)
     if not is_loopback(host) and not Accounts(place).names():
-        raise InputError(f"Other machines must sign in. First run `tumorlabel users add NAME {studies}`.")
+        raise InputError(
+            f"Other machines must sign in. First run `tumorlabel users add NAME {pacs_address(studies) or studies}`."
+        )
     listener = _listen(host, port)
     print("Starting...", flush=True)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
@@ -53,7 +55,8 @@ def serve(
     address = f"{'https' if ssl_certfile else 'http'}://{name}:{listener.getsockname()[1]}"
     total, labelled = service.store.counts()
     print(f"Serving {total} images, {labelled} of them labelled. Labels are kept in {place.root}")
-    print(f"In 3D Slicer's MONAI Label module, enter {address} and press Next Sample.", flush=True)
+    print(f"Open {address} in a browser.")
+    print(f"Or, in 3D Slicer's MONAI Label module, enter {address} and press Next Sample.", flush=True)
     uvicorn.Server(config).run([listener])
 
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tumorlabel.cli.options import WorkspaceOption
+from tumorlabel.errors import InputError
 
 if TYPE_CHECKING:
     from tumorlabel.store.accounts import Accounts
 
 users = typer.Typer(help="Manage who may sign in. With one account or more, everybody must.", no_args_is_help=True)
-Studies = Annotated[Path, typer.Argument(exists=True, help="The folder of studies, or the CSV case list.")]
+Studies = Annotated[Path, typer.Argument(help="The folder of studies, the CSV case list or the DICOMweb URL.")]
 
 
 @users.command()
@@ -43,6 +44,8 @@ def list_users(studies: Studies, workspace: WorkspaceOption = None) -> None:
 
 def _accounts(studies: Path, workspace: Path | None) -> "Accounts":
     from tumorlabel.store.accounts import Accounts
-    from tumorlabel.store.workspace import Workspace
+    from tumorlabel.store.workspace import Workspace, pacs_address
 
+    if not pacs_address(studies) and not studies.exists():
+        raise InputError(f"There is no folder or case list {studies}.")
     return Accounts(Workspace.of(studies, workspace))

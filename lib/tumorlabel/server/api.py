@@ -13,8 +13,9 @@ from starlette.types import ASGIApp
 from tumorlabel.errors import InputError
 from tumorlabel.server.background import log_failure
 from tumorlabel.server.guard import Guard
-from tumorlabel.server.routes import auth, home, images, infer, jobs, labels, samples, sessions
+from tumorlabel.server.routes import auth, images, infer, jobs, labels, samples, sessions
 from tumorlabel.server.service import Service
+from tumorlabel.server.viewer.site import add_viewer
 from tumorlabel.store.errors import ConflictError, NotFoundError
 
 STATUS = {NotFoundError: 404, ConflictError: 409}
@@ -25,8 +26,9 @@ def build_api(service: Service) -> ASGIApp:
         title="tumorlabel", version=service.about["version"], docs_url=None, redoc_url=None
     )  # those pages load from a CDN
     api.state.service = service
-    for module in (infer, samples, labels, images, sessions, jobs, auth, home):
+    for module in (infer, samples, labels, images, sessions, jobs, auth):
         api.include_router(module.router)
+    add_viewer(api)
     for kind in (InputError, RequestValidationError, ValidationError, OSError, Exception):
         api.add_exception_handler(kind, _explain)
     logging.getLogger("uvicorn.access").addFilter(_without_query)

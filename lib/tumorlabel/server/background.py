@@ -26,8 +26,8 @@ class Background:
         while (wait := min(self._busy_until, deadline) - time.monotonic()) > 0:
             time.sleep(wait)
 
-    def repeat(self, work: Callable[[], object], *, seconds: float) -> None:
-        """Do `work` again and again; one that is slow is done less often, down to once a minute."""
+    def repeat(self, work: Callable[[], object], *, seconds: float, at_most: float | None = None) -> None:
+        """Do `work` every so many `seconds`; the slower it is, the longer the rest, up to `at_most`."""
 
         def loop() -> None:
             rest, last_failure = seconds, None
@@ -42,7 +42,7 @@ class Background:
                     if type(error) is not last_failure:
                         log_failure(error)
                     last_failure = type(error)
-                rest = max(seconds, min(60, REST_PER_WORK * (time.monotonic() - start)))
+                rest = max(seconds, min(at_most or seconds, REST_PER_WORK * (time.monotonic() - start)))
 
         threading.Thread(target=loop, daemon=True).start()
 

@@ -65,7 +65,7 @@ class StudiesDatastore(Datastore):
         return self._store.ids()
 
     def get_labeled_images(self, label_tag: str | None = None, labels: list[str] | None = None) -> list[str]:
-        return [image for image in self._store.ids() if not self._store.is_unlabelled(image)]
+        return [case.id for case in self._store.labelled()]
 
     def get_unlabeled_images(self, label_tag: str | None = None, labels: list[str] | None = None) -> list[str]:
         return self._store.unlabelled()

@@ -16,7 +16,8 @@ from tumorlabel.server.signin import COOKIE, SignIn
 
 MAX_UPLOAD_BYTES = 2 << 30
 MAX_BODY_BYTES = 1 << 20
-OPEN_PATHS = {"/", "/auth", "/auth/", "/auth/token"}
+OPEN_PATHS = {"/", "/auth", "/auth/", "/auth/token", "/ohif"}
+OPEN_FOLDER = "/ohif/"
 """These answer before sign-in, and tell nothing of the studies."""
 SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
 
@@ -27,6 +28,8 @@ class Guard:
         self._hosts = {host.strip().lower() for host in ("localhost", socket.gethostname(), *hosts)} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
         if scope["type"] != "http":
             return
 
@@ -82,7 +85,7 @@ class Guard:
         user = self._signin.accounts.verify(token) if token else None
         if not user and request.method in ("GET", "HEAD") and path == "/datastore/image":
             user = self._signin.ticket_holder(request.query_params.get("image", ""), client_address(request))
-        if not user and path not in OPEN_PATHS:
+        if not user and path not in OPEN_PATHS and not path.startswith(OPEN_FOLDER):
             raise HTTPException(401, "Please sign in.", {"WWW-Authenticate": "Bearer"})
         return user
 

@@ -2,8 +2,8 @@
 
 import tempfile
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,7 +15,7 @@ from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_scan
 from tumorlabel.images.scan import Modality, Scan
 from tumorlabel.images.writing import encode_mask
-from tumorlabel.inference.modality import likely_modality
+from tumorlabel.inference.modality import default_model, likely_modality
 from tumorlabel.inference.model import Model
 from tumorlabel.store.store import Store
 
@@ -64,7 +64,8 @@ class Task(InferTask):
 class BundleTask(Task):
     def __init__(self, model: Model) -> None:
         kind = InferType.DEEPGROW if model.takes_clicks else InferType.SEGMENTATION
-        super().__init__(kind, model.labels, DIMENSION, model.description)
+        options = {"slice_order": ["slicer", "file"]} if model.takes_clicks else None
+        super().__init__(kind, model.labels, DIMENSION, model.description, options)
         self.model = model
 
     def is_valid(self) -> bool:
@@ -87,28 +88,30 @@ class BundleTask(Task):
 class ProposeTask(Task):
     """What Slicer runs by itself on each new sample, whatever its modality. Its result replaces what is on screen."""
 
-    def __init__(self, store: Store, bundles: Sequence[BundleTask], modality: str) -> None:
+    def __init__(self, store: Store, bundles: Mapping[str, BundleTask], modality: str) -> None:
         description = "The stored label; else a proposal by the model for this kind of image; else an empty mask"
         super().__init__(InferType.SEGMENTATION, {"tumor": 1}, DIMENSION, description)
         if modality and modality.upper() not in MODALITIES:
             raise InputError(f"The modality {modality!r} is none of {', '.join(MODALITIES)}.")
-        self._store, self._bundles, self._modality = store, bundles, modality.upper()
+        self._store, self._bundles = store, bundles
+        self._modality: Any = modality.upper()
 
     def is_valid(self) -> bool:
         return True
 
     def versions(self) -> dict[str, str]:
-        return {task.model.name: task.model.version for task in self._bundles}
+        return {name: task.model.version for name, task in self._bundles.items()}
 
-    def modality(self, scan: Scan) -> str | None:
-        modality = scan.modality or self._modality or likely_modality(scan)
-        is_other_dicom = modality == "MR" and scan.dicom_uids and not scan.modality  # CT, say
-        return None if is_other_dicom else modality
+    def with_modality(self, scan: Scan) -> Scan:
+        """Apply the server's setting to a file that does not say what it is."""
+        return replace(scan, modality=self._modality) if self._modality and not scan.modality else scan
 
     def bundle_for(self, scan: Scan) -> BundleTask | None:
-        modality = self.modality(scan)
-        fitting = (task for task in self._bundles if task.model.modality == modality and not task.model.takes_clicks)
-        return next((task for task in fitting if task.is_valid()), None)
+        scan = self.with_modality(scan)
+        if scan.dicom_uids and not scan.modality and likely_modality(scan) == "MR":  # so CT, say
+            return None
+        task = self._bundles.get(default_model(scan, is_prompted=False))
+        return task if task and task.is_valid() else None
 
     def run(self, scan: Scan, prompt: Prompt, image: str | None = None) -> Outcome:
         if image is not None and (label := self._store.label(image)):

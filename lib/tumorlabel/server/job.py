@@ -31,8 +31,9 @@ class Job:
             # Slicer reads the last of the details, so there is always one.
             self._status = {"id": uuid.uuid4().hex, "model": model, "start_ts": _now(), "details": ["Started"]}
             self._status["status"] = "RUNNING"
-            self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+            thread.start()
+            self._thread = thread
 
     def report(self, message: str, **figures: Any) -> None:
         self._status = self._status | figures | {"details": [message]}

@@ -59,7 +59,7 @@ class Sampler(Strategy):
     def _lease(self, order: Iterable[str], annotator: str, prefix: str) -> str | None:
         """Reserve the first free image; if none is free, the one that was skipped longest ago.
 
-        Asking for another image does not free the last at once, since two Slicers with default settings go by the same name.
+        Asking for another image does not free the last at once, since all Slicers have the same name by default.
         """
 
         def choose(leases: dict[str, Lease]) -> str | None:
@@ -91,11 +91,7 @@ class Random(Sampler):
         super().__init__(store, "Unlabelled images at random")
 
     def order(self) -> Iterator[str]:
-        images = self._store.unlabelled()
-        while images:  # shuffled only as far as it is read
-            place = random.randrange(len(images))
-            images[place], images[-1] = images[-1], images[place]
-            yield images.pop()
+        return shuffled(self._store.unlabelled())
 
 
 class Review(Sampler):
@@ -108,5 +104,12 @@ class Review(Sampler):
         return super().info() | {"config": {"image": ""}}
 
     def order(self) -> Iterable[str]:
-        labelled = [(-(version.number if version else 0), case) for case, version in self._store.listed()]
-        return [case.id for age, case in sorted(labelled, key=lambda pair: pair[0]) if age or case.masks]
+        return [case.id for case in self._store.labelled()]
+
+
+def shuffled(images: list[str]) -> Iterator[str]:
+    """Shuffle only as far as is read. The list is used up."""
+    while images:
+        place = random.randrange(len(images))
+        images[place], images[-1] = images[-1], images[place]
+        yield images.pop()

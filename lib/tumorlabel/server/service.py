@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 
 from tumorlabel.inference.bundle import bundle_names
 from tumorlabel.inference.model import Model
+from tumorlabel.inference.ranking import Assessor
 from tumorlabel.server.background import Background
 from tumorlabel.server.batch import Batch
 from tumorlabel.server.datastore import StudiesDatastore
 from tumorlabel.server.infer_tasks import BundleTask, ProposeTask, Task
+from tumorlabel.server.informative import Informative
 from tumorlabel.server.sampling import First, Random, Review, Sampler
 from tumorlabel.server.sessions import Sessions
 from tumorlabel.server.signin import SignIn
@@ -21,7 +23,7 @@ from tumorlabel.server.witness import Witness
 from tumorlabel.store.accounts import Accounts
 from tumorlabel.store.errors import NotFoundError
 from tumorlabel.store.proposals import Proposals
-from tumorlabel.store.store import Store
+from tumorlabel.studies import open_store
 
 logger = logging.getLogger(__name__)
 Choice = TypeVar("Choice")
@@ -42,7 +44,7 @@ class Service:
             "labels": ["tumor"],
         }
         workspace = self.settings["workspace"]
-        self.store = store = Store.open(Path(studies), Path(workspace) if workspace else None)
+        self.store = store = open_store(Path(studies), Path(workspace) if workspace else None)
         self.proposals = Proposals(store)
         self.datastore = StudiesDatastore(store, self.proposals)
         self.signin = SignIn(Accounts(store.workspace))
@@ -55,16 +57,25 @@ class Service:
         self.models = {name: Model(name, store.workspace.models) for name in bundle_names()}
         bundles = {name: BundleTask(model) for name, model in self.models.items()}
         # After Next Sample, Slicer runs the first model that carries the label.
-        propose = ProposeTask(store, list(bundles.values()), self.settings["modality"])
+        self.propose = propose = ProposeTask(store, bundles, self.settings["modality"])
         self.tasks: dict[str, Task] = {"propose": propose, **bundles}
         self.trainers = {name: BundleTrainer(model, self.training) for name, model in self.models.items()}
-        self.strategies: dict[str, Sampler] = {"random": Random(store), "first": First(store), "review": Review(store)}
+        self.informative = Informative(store, Assessor(self.models), propose.with_modality)
+        self.strategies: dict[str, Sampler] = {
+            "informative": self.informative,
+            "random": Random(store),
+            "first": First(store),
+            "review": Review(store),
+        }
 
     def start(self) -> None:
         """Warm the models, and begin the work that goes on between requests."""
         for model in self.models.values():
             model.warm_up()
-        self.background.repeat(self.store.refresh, seconds=2)
+        self.background.repeat(self.store.refresh, seconds=2, at_most=60)
+        self.background.repeat(lambda: self.informative.update(self._give_way), seconds=1)
+        for chore in self.store.chores():
+            self.background.repeat(chore, seconds=3, at_most=60)
         for shelf in (self.sessions.shelf, self.datastore.viewer_images):
             self.background.repeat(shelf.prune, seconds=30)
 
@@ -88,6 +99,11 @@ class Service:
 
     def strategy(self, name: str) -> Sampler:
         return _pick(self.strategies, name, "strategy")
+
+    def _give_way(self) -> None:
+        """Scores would take the processor from a training, whose result may make them stale."""
+        self.training.job.wait()
+        self.background.give_way()
 
 
 def _pick(choices: Mapping[str, Choice], name: str, kind: str) -> Choice:

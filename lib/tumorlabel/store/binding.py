@@ -67,7 +67,7 @@ class Binder:
     def _adopt(self, free: list[Case], strays: dict[int, list[Version]], bound: dict[str, str]) -> None:
         """Give labels whose image has gone to images with the very same bytes."""
         twins: dict[str, list[str]] = defaultdict(list)
-        for case in free:
+        for case in filter(self._source.is_at_hand, free):
             with suppress(InputError):
                 if (stamp := self.stamp(case)).size in strays:
                     twins[self.digest("files", case, stamp)].append(case.id)

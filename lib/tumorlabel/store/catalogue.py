@@ -63,6 +63,11 @@ class Catalogue:
     def unlabelled(self) -> list[str]:
         return list(self._unlabelled)
 
+    def labelled(self) -> list[Case]:
+        """The labelled cases as they lie in the studies, the last submitted first."""
+        listed = [(version.number if version else 0, case) for case, version in self.listed() if version or case.masks]
+        return [case for _, case in sorted(listed, key=lambda pair: -pair[0])]
+
     def is_unlabelled(self, image: str) -> bool:
         return image in self._unlabelled
 

@@ -58,6 +58,9 @@ class Index:
 
         return self._transact(reserve)
 
+    def leased(self) -> list[str]:
+        return self._run(lambda db: [image for (image,) in db.execute("SELECT image FROM leases ORDER BY since")], [])
+
     def _run(self, work: Callable[[sqlite3.Connection], Result], otherwise: Result) -> Result:
         """Do work that only saves time later, so that its failure, as on a full disk, stops nothing."""
         try:

@@ -10,7 +10,7 @@ from tumorlabel.images.reading import scan_files
 
 
 class Source:
-    """A folder or a case list. A source of another kind overrides these three, and gives each image a local path."""
+    """A folder or a case list. A source of another kind overrides these, and gives each image a local path."""
 
     def __init__(self, path: Path, cache: Path | None = None) -> None:
         self.path, self._cache = path.resolve(), cache
@@ -21,6 +21,10 @@ class Source:
     def files(self, case: Case) -> list[Path]:
         """The files that hold the case's image, ready to be read."""
         return scan_files(case.image)
+
+    def is_at_hand(self, case: Case) -> bool:
+        """Whether `files` costs no download. A pass over all images leaves the others out."""
+        return True
 
     def state(self, known: Iterable[Case]) -> int:
         """A number that changes whenever the cases may have, and costs far less than finding them."""

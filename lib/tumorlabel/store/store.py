@@ -39,6 +39,14 @@ class Store(Catalogue):
         place = Workspace.of(studies, workspace)
         return cls(Source(studies, cache=place.root / "dicom-headers.json"), place)
 
+    def chores(self) -> list[Callable[[], None]]:
+        """What a server should do again and again for a store whose studies are elsewhere."""
+        return []
+
+    def notice(self) -> str:
+        """What annotators should know of such studies."""
+        return ""
+
     def stamp(self, image: str) -> Stamp:
         return self._binder.stamp(self.find(image))
 

@@ -1,7 +1,9 @@
 """The one folder that tumorlabel writes to."""
 
 import errno
+import hashlib
 import os
+import re
 import shutil
 import time
 import uuid
@@ -10,10 +12,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from tumorlabel.errors import InputError
 from tumorlabel.store.durable import make_folder
 
 ABANDONED_SECONDS = 24 * 3600
+
+
+def pacs_address(studies: Path) -> str | None:
+    """The URL, if the studies are a DICOMweb service. A path has lost one of its slashes."""
+    if not (match := re.fullmatch(r"(https?):/+(.+)", studies.as_posix(), re.IGNORECASE)):
+        return None
+    if "@" in match[2]:
+        raise InputError("Keep the PACS's sign-in out of its address: set TUMORLABEL_PACS_USER and _PASSWORD.")
+    return f"{match[1].lower()}://{match[2]}"
 
 
 @dataclass(frozen=True)
@@ -22,10 +35,12 @@ class Workspace:
 
     @classmethod
     def of(cls, studies: Path, chosen: Path | None = None) -> "Workspace":
-        """The workspace of a folder of studies or of a case list. Nothing is created."""
-        studies = studies.resolve()
+        """The workspace of a folder of studies, a case list or a PACS. Nothing is created."""
+        address, studies = pacs_address(studies), studies.resolve()
         if chosen is None and (setting := os.environ.get("TUMORLABEL_WORKSPACE")):
             chosen = Path(setting)
+        if chosen is None and address:
+            return cls(user_data_path("tumorlabel") / f"pacs-{hashlib.sha256(address.encode()).hexdigest()[:12]}")
         if chosen is None:
             # Two lists in one folder may use one id for different images; labels are also bound to the pixels.
             return cls((studies.parent if studies.is_file() else studies) / ".tumorlabel")

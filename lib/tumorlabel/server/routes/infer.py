@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter, to_thread
@@ -11,6 +12,7 @@ from urllib3 import encode_multipart_formdata
 
 from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.errors import InputError
+from tumorlabel.images.scan import Index
 from tumorlabel.images.writing import encode_mask
 from tumorlabel.server.datastore import ORIGINAL, require_proposal_tag
 from tumorlabel.server.infer_tasks import Outcome
@@ -30,6 +32,14 @@ class InferParams(Params):
     result_compress: bool = True
     save_label: bool = False
     label_tag: str = ORIGINAL
+    slice_order: Literal["slicer", "file"] | None = None
+
+    @property
+    def counts_as_slicer(self) -> bool:
+        """The plugin echoes `slice_order` from the model's options. Other callers are known by how it asks."""
+        if self.slice_order:
+            return self.slice_order == "slicer"
+        return {"client_id", "result_extension"} <= self.model_fields_set and self.result_extension == ".nrrd"
 
 
 @router.post("/infer/{model}")
@@ -54,7 +64,9 @@ async def infer(
         decoded = _decode(call, image, session_id, file)
         if in_studies:
             call.service.witness.require_unchanged(call.annotator(asked), in_studies, decoded)
-        outcome = task.run(decoded.scan, prompt, in_studies)
+        geometry = decoded.scan.geometry
+        is_reversed = in_studies and asked.counts_as_slicer and geometry.is_reversed_in_slicer
+        outcome = task.run(decoded.scan, _reversed(prompt, geometry.shape[2]) if is_reversed else prompt, in_studies)
         if outcome.model and outcome.model_version:
             call.service.witness.saw_mask(call.annotator(asked), decoded, outcome.model, outcome.model_version)
             if asked.save_label and in_studies:
@@ -74,6 +86,19 @@ def _decode(call: Call, image: str, session: str, file: UploadFile | None) -> De
     if not image:
         raise InputError("Name an `image` or a `session_id`, or send a `file`.")
     return store.read(image)
+
+
+def _reversed(prompt: Prompt, slices: int) -> Prompt:
+    """Slicer reverses the slices of a left-handed volume as it loads it, and counts its clicks in that order."""
+
+    def flip(points: Sequence[Index]) -> tuple[Index, ...]:
+        return tuple((i, j, slices - 1 - k) for i, j, k in points)
+
+    box = None
+    if prompt.box:
+        low, high = flip(prompt.box)
+        box = (*low[:2], high[2]), (*high[:2], low[2])
+    return Prompt(flip(prompt.foreground), flip(prompt.background), box)
 
 
 def _reply(outcome: Outcome, asked: InferParams, output: str) -> Response:

@@ -21,6 +21,12 @@ def info(call: Caller) -> JSONResponse:
     return JSONResponse(call.service.info())
 
 
+@router.get("/scoring/")
+def scoring(call: Caller) -> dict[str, object]:
+    """How far the scores behind the default strategy are."""
+    return call.service.informative.status()
+
+
 @router.post("/activelearning/{strategy}")
 def next_sample(call: Caller, strategy: str, params: SampleParams | None = None) -> dict[str, Any]:
     """Reserve an image for the caller. The reply is empty if none is left."""

@@ -1,0 +1,126 @@
+"""The default strategy. Scores and the order that follows from them are made between requests, never during one."""
+
+import base64
+import heapq
+import random
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tumorlabel.errors import InputError
+from tumorlabel.images.cases import Case
+from tumorlabel.images.scan import Scan
+from tumorlabel.inference.ranking import RECENT, SHORTLIST, Assessment, Assessor, next_case
+from tumorlabel.server.background import log_failure
+from tumorlabel.server.sampling import Sampler, shuffled
+from tumorlabel.store.store import Store
+
+PLANNED = 32
+SECONDS_BETWEEN_PLANS = 2
+
+
+class Score(NamedTuple):
+    stamp: str
+    version: str
+    assessment: Assessment
+
+
+class Informative(Sampler):
+    def __init__(self, store: Store, assessor: Assessor, prepare: Callable[[Scan], Scan]) -> None:
+        super().__init__(store, "Unlabelled images that the models doubt most, and that are unlike those already done")
+        self._assessor, self._prepare = assessor, prepare
+        self._scores: dict[str, Score] | None = None
+        self._checked: dict[str, tuple[Case, str]] = {}
+        self._planned_for: object = None
+        self._plan: list[str] = []
+        self._waiting: int | None = None
+
+    def order(self) -> Iterator[str]:
+        yield from filter(self._store.is_unlabelled, self._plan)
+        yield from shuffled(self._store.unlabelled())  # the best that can be done with no scores
+
+    def status(self) -> dict[str, object]:
+        is_done = self._planned_for == self._state()
+        return {"status": "DONE" if is_done else "RUNNING", "waiting": self._waiting, "version": self._assessor.version}
+
+    def update(self, give_way: Callable[[], None]) -> None:
+        """Score what is new or was scored by earlier models, and plan the next cases as the scores come in."""
+        if self._scores is None:
+            self._scores = {image: _decode(*row) for image, row in self._store.index.recall("scores").items()}
+        state = self._state()
+        if state == self._planned_for:
+            return
+        version, scores, planned_at = self._assessor.version, self._scores, float("-inf")
+        cases = self._unchecked(version)
+        for done, case in enumerate(cases):
+            self._waiting = len(cases) - done
+            if self._assessor.version != version:
+                return
+            if not self._is_scored(case.id, version, scores):
+                if time.monotonic() - planned_at > SECONDS_BETWEEN_PLANS:
+                    self._make_plan(scores)
+                    planned_at = time.monotonic()
+                give_way()
+                self._score(case.id, version, scores)
+            self._checked[case.id] = case, version
+        self._make_plan(scores)
+        self._planned_for, self._waiting = state, 0
+
+    def _state(self) -> object:
+        return self._store.revision, self._assessor.version, self._store.index.leased()
+
+    def _unchecked(self, version: str) -> list[Case]:
+        """In a random order, so that the first scores speak for all of the studies. Each search makes new Cases."""
+        if not self._store.unlabelled():
+            return []
+        cases = [case for case, _ in self._store.listed() if self._store.is_unlabelled(case.id)]
+        cases += self._store.labelled()[:RECENT]
+        cases = [case for case in cases if self._store.source.is_at_hand(case)]
+        checked = ((case, self._checked.get(case.id, (None, None))) for case in cases)
+        cases = [case for case, (seen, seen_by) in checked if seen is not case or seen_by != version]
+        return random.sample(cases, len(cases))
+
+    def _is_scored(self, image: str, version: str, scores: dict[str, Score]) -> bool:
+        try:
+            known = scores.get(image)
+            # Of a labelled image only the features count, and they do not depend on the model.
+            is_current = known and (known.version == version or not self._store.is_unlabelled(image))
+            return bool(known and is_current and known.stamp == self._store.stamp(image).text)
+        except InputError:
+            return False
+
+    def _score(self, image: str, version: str, scores: dict[str, Score]) -> None:
+        try:
+            stamp = self._store.stamp(image).text
+            assessment = self._assessor.assess(self._prepare(self._store.read_once(image).scan))
+        except Exception as error:  # one bad image must not hold up the rest
+            scores.pop(image, None)
+            if not isinstance(error, InputError):
+                log_failure(error)
+            return
+        scores[image] = Score(stamp, version, assessment)
+        self._store.index.remember("scores", {image: _encode(scores[image])})
+
+    def _make_plan(self, scores: dict[str, Score]) -> None:
+        in_hand = [key.removeprefix(self.lease_prefix) for key in self._store.index.leased()]
+        taken = dict.fromkeys([*(case.id for case in reversed(self._store.labelled()[:RECENT])), *in_hand])
+        done = [scores[image].assessment for image in taken if image in scores]
+        free = [image for image in self._store.unlabelled() if image in scores and image not in taken]
+        doubted = heapq.nlargest(SHORTLIST + PLANNED, free, key=lambda image: scores[image].assessment.doubt)
+        candidates = {image: scores[image].assessment for image in doubted}
+        plan = []
+        while candidates and len(plan) < PLANNED:
+            plan.append(next_case(candidates, done))
+            done.append(candidates.pop(plan[-1]))
+        self._plan = plan + list(candidates)
+
+
+def _encode(score: Score) -> list:
+    features = base64.b64encode(score.assessment.features.astype("<f4").tobytes()).decode()
+    return [score.stamp, score.version, float(score.assessment.doubt), features]
+
+
+def _decode(stamp: str, version: str, doubt: float, features: str) -> Score:
+    return Score(stamp, version, Assessment(doubt, np.frombuffer(base64.b64decode(features), "<f4")))

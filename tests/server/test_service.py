@@ -1,0 +1,120 @@
+"""With a model that the test controls, behind the real routes."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from starlette.testclient import TestClient
+
+from support.server import numbered_mask, write_picture
+from tumorlabel.images.mask import Mask
+from tumorlabel.images.scan import Geometry, Scan
+from tumorlabel.inference.segmenter import Prediction
+from tumorlabel.server.api import build_api
+from tumorlabel.server.infer_tasks import BundleTask, ProposeTask
+from tumorlabel.server.service import Service
+
+
+class Proposer:
+    description, takes_clicks, is_trained, version = "", False, True, "1"
+
+    def __init__(self, name):
+        self.name, self.labels, self.before = name, {"tumor": 1}, lambda: None
+
+    def predict(self, scan, prompt):
+        self.before()
+        return Prediction(Mask.from_array(numbered_mask(3), scan.geometry), 0.5)
+
+
+@pytest.fixture
+def model():
+    return Proposer("us_segmentation")
+
+
+@pytest.fixture
+def service(tmp_path, model):
+    for seed, name in enumerate("abc"):
+        write_picture(tmp_path / f"{name}.png", seed)
+    service = Service(str(tmp_path), {})
+    service.tasks["propose"] = ProposeTask(service.store, {model.name: BundleTask(model)}, "")
+    return service
+
+
+@pytest.fixture
+def web(service):
+    with TestClient(build_api(service), "http://localhost", client=("127.0.0.1", 1)) as web:
+        yield web
+
+
+def test_slow_inferences_block_no_other_request(web, model):
+    started, release = threading.Event(), threading.Event()
+    model.before = lambda: (started.set(), release.wait(60))
+    with ThreadPoolExecutor(50) as pool:
+        slow = [pool.submit(web.post, "/infer/propose?image=a") for _ in range(50)]
+        started.wait(60)
+        assert web.post("/activelearning/first").json()["id"] == "a"
+        assert web.get("/datastore/").json()["total"] == 3
+        assert not any(request.done() for request in slow)
+        release.set()
+    assert {request.result().status_code for request in slow} == {200}
+
+
+def test_a_failure_is_logged_without_its_message(web, model, caplog):
+    model.before = lambda: {}["Jane" + " Doe"]
+    reply = web.post("/infer/propose?image=a")
+    assert (reply.status_code, "KeyError" in reply.text) == (500, True)
+    assert "KeyError" in caplog.text
+    assert "Jane Doe" not in caplog.text
+
+
+def test_a_proposal_never_comes_from_another_modalitys_model(service):
+    bundles = {name: BundleTask(Proposer(name)) for name in ("us_segmentation", "mri_segmentation")}
+    picture = Scan(np.zeros((9, 9, 1)), Geometry((9, 9, 1)))
+    volume = Scan(np.zeros((9, 9, 9)), Geometry((9, 9, 9)))
+
+    def chosen(scan, setting=""):
+        task = ProposeTask(service.store, bundles, setting).bundle_for(scan)
+        return task and task.model.name
+
+    assert chosen(picture) == chosen(replace(volume, is_cine=True)) == "us_segmentation"
+    assert chosen(volume) == chosen(replace(picture, modality="MR")) == chosen(picture, "mr") == "mri_segmentation"
+    assert chosen(replace(picture, modality="US"), "mr") == "us_segmentation"
+    assert chosen(replace(volume, dicom_uids=frozenset("1"))) is None
+    bundles["mri_segmentation"].model.is_trained = False
+    assert chosen(volume) is None
+
+
+def test_batch_inference_stops_resumes_and_goes_past_a_bad_file(web, service, model, tmp_path):
+    def run():
+        status = web.post("/batch/infer/propose?run_sync=true").json()
+        return status["status"], status["proposed"], status["kept"], list(status["failures"])
+
+    (tmp_path / "b.png").write_bytes(b"junk")
+    model.before = service.batch.job.stopping.set
+    assert run() == ("STOPPED", 1, 0, [])
+    model.before = lambda: None
+    assert run() == ("DONE", 1, 1, ["b"])
+    model.version = "2"
+    assert run() == ("DONE", 2, 0, ["b"])
+    assert np.array_equal(service.datastore.get_label("c", "original").array, numbered_mask(3))
+    assert list(web.get("/datastore/?output=all").json()["objects"]["c"]["labels"]) == ["original"]
+    assert web.get("/datastore/").json()["completed"] == 0
+
+
+def test_monai_labels_own_python_calls_work(tmp_path):
+    from monailabel.interfaces.utils.app import app_instance
+
+    from support.server import APP
+
+    write_picture(tmp_path / "a.png", 0)
+    app = app_instance(str(APP), str(tmp_path))
+    assert app.next_sample({"strategy": "first"})["id"] == "a"
+    request = {"model": "us_deepgrow", "image": "a", "foreground": [[20, 15, 0]], "result_extension": ".nii.gz"}
+    file = app.infer(request)["file"]
+    with pytest.raises(ValueError, match="prediction"):
+        app.infer(request | {"save_label": True, "label_tag": "final"})
+    app.datastore().save_label("a", file, "final", {})
+    assert app.datastore().get_label("a", "final").array[20, 15, 0]
+    assert app.info()["datastore"]["completed"] == len(app.datastore().datalist()) == 1

@@ -1,0 +1,83 @@
+"""Slicer's Train and Stop buttons, with the real trainer. No run here lasts beyond its first steps."""
+
+import psutil
+import pytest
+import torch
+from PIL import Image
+
+from support.server import Server
+from tumorlabel.images.phantoms import ultrasound_phantom
+from tumorlabel.inference.model import Model
+from tumorlabel.store import Workspace
+from tumorlabel.training.progress import write_progress
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("training"), "tumorlabel") as server:
+        yield server
+
+
+@pytest.fixture
+def labelled(server):
+    picture, mask = ultrasound_phantom(0, size=(160, 120))
+    for number in range(40):
+        Image.fromarray(picture).save(server.studies / f"case{number}.png")
+        Image.fromarray(mask).save(server.studies / f"case{number}_mask.png")
+
+
+def test_too_few_labels_are_refused_at_once(tmp_path):
+    with Server(tmp_path, "tumorlabel") as server:
+        reply = server.call("POST", "/train/us_deepgrow")
+        assert (reply.status_code, "Too few labels" in reply.text) == (422, True)
+        assert not server.client(tmp_path).train_status(check_if_running=True)
+
+
+def test_the_bars_follow_the_running_model_and_stop_ends_it(server, labelled, tmp_path):
+    client, name = server.client(tmp_path), "us_cutmirror_deepgrow"
+    earlier_run = Workspace.of(server.studies).models / name
+    earlier_run.mkdir(parents=True)
+    write_progress(earlier_run, epoch=9, total_epochs=9, total_time=60)
+
+    options = client.info()["trainers"][name]["config"] | {"max_epochs": 77, "pretrained": True}
+    assert client.train_start(name, options)["status"] == "RUNNING"
+    assert next(iter(client.info()["train_stats"].items())) == (name, {"epoch": 0, "total_epochs": 1})
+    assert server.call("POST", f"/train/{name}").status_code == 409
+    server.wait_for("/train/", lambda status: "progress" in status or status["status"] != "RUNNING")
+    stats = next(iter(client.info()["train_stats"].values()))
+    assert (stats["total_epochs"], "total_time" in stats) == (77, False), client.train_status()
+    (child,) = psutil.Process(server.process.pid).children()
+    assert child.nice() == 19
+
+    stopped = client.train_stop()
+    assert (stopped["status"], bool(stopped["details"])) == ("STOPPED", True)
+    assert not child.is_running()
+    assert not client.train_status(check_if_running=True)
+
+
+def test_an_earlier_model_is_restored_without_a_restart(server, labelled, tmp_path):
+    def version():
+        params = {"params": '{"foreground": [[80, 60, 0]]}'}
+        return server.call("POST", "/infer/us_deepgrow", image="case0", output="json", data=params).json()[
+            "model_version"
+        ]
+
+    model, shipped = Model("us_deepgrow", Workspace.of(server.studies).models), version()
+    weights = torch.load(model.weights, weights_only=True)
+    torch.save({name: x * 1.01 if x.ndim > 1 else x for name, x in weights.items()}, tmp_path / "model.pt")
+    model.versions.folder.mkdir(parents=True, exist_ok=True)
+    model.versions.serve(added := model.versions.add(model.bundle, tmp_path / "model.pt", {}))
+    assert version() == model.version != shipped
+    reply = server.call("POST", "/model/restore/us_deepgrow", version="shipped").json()
+    assert (reply["served"], list(reply["versions"])) == ("shipped", [added])
+    assert version() == shipped
+
+
+def test_a_training_ends_with_its_server(server, labelled):
+    assert server.call("POST", "/train/us_deepgrow").ok
+    while not (children := psutil.Process(server.process.pid).children()):
+        assert server.get("/train/")["status"] == "RUNNING"
+    server.kill()
+    _, alive = psutil.wait_procs(children, timeout=20)
+    server.start()
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
