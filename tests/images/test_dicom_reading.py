@@ -180,6 +180,7 @@ def test_a_phase_with_a_missing_slice_does_not_shift_the_others(tmp_path):
         read_scan(series[0][0])
 
 
+@pytest.mark.filterwarnings("ignore:End of file")
 @pytest.mark.parametrize("kept", [0.1, 0.5, 0.9])
 @pytest.mark.parametrize("syntax", ["ExplicitVRLittleEndian", "JPEGLosslessProcess14_1", "JPEG2000Lossless"])
 def test_a_cut_off_file_is_refused_by_name(tmp_path, kept, syntax):
@@ -187,6 +188,26 @@ def test_a_cut_off_file_is_refused_by_name(tmp_path, kept, syntax):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match=r"a\.dcm"):
         read_scan(path)
+
+
+@pytest.mark.parametrize("syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"])
+def test_damage_to_a_compressed_frame_is_an_error_not_a_crash(tmp_path, syntax):
+    path = compress(save_dicom(tmp_path / "a.dcm", GREY[None].repeat(2, axis=1)), syntax)
+    whole, refused = path.read_bytes(), 0
+    start = whole.index(b"\xe0\x7f\x10\x00")
+    for offset in range(start, start + 90):
+        (damaged := tmp_path / f"{offset}.dcm").write_bytes(whole[:offset] + b"\x07" + whole[offset + 1 :])
+        try:
+            assert read_scan(damaged).voxels.shape == (62, 90, 1)
+        except InputError:
+            refused += 1
+    assert refused
+
+
+def test_only_the_stored_bits_count(tmp_path):
+    signed = GREY.astype(np.int16) - 100
+    path = save_dicom(tmp_path / "a", signed[None] & 0xFFF, BitsStored=12, HighBit=11)
+    assert np.array_equal(read_scan(path).voxels[:, :, 0].T, signed)
 
 
 def test_a_huge_cine_is_refused_from_its_header(tmp_path):

@@ -28,6 +28,9 @@ LAYOUTS = {
     "images named for tumours": {"tumor_1.png": ["tumor_1_mask.png"], "big_tumor.png": [], "tumor.png": []},
     "images named for tumours beside one other": {"tumor/normal.png": [], "tumor/tumor.png": []},
     "a project named for its job": {"breast segmentation/a.png": ["breast segmentation/a_mask.png"]},
+    "the same, with unsure names": {"segmentation/a.png": ["segmentation/a_tumor.png"]},
+    "BUSI as published": {"Dataset_BUSI_with_GT/benign/b (1).png": ["Dataset_BUSI_with_GT/benign/b (1)_mask.png"]},
+    "a folder of both": {"images_masks/a.png": ["images_masks/a_mask.png"]},
     "words that hold a mask's": {"segment1.png": [], "damask.png": [], "mother.png": [], "labelled/a.png": []},
     "numbered volumes": {"scan_0000.nii": [], "scan_0001.nii": []},
 }

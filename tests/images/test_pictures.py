@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -26,6 +27,18 @@ def test_deep_pictures_keep_their_values(tmp_path, name, dtype):
     voxels = read_scan(save_picture(tmp_path / name, deep)).voxels
     assert np.array_equal(voxels[:, :, 0].T, deep)
     assert voxels.dtype.isnative
+
+
+def test_sixteen_bit_grey_saved_as_colour_keeps_its_values(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.dstack([GREY.astype(np.uint16)] * 3))
+    assert np.array_equal(read_scan(tmp_path / "a.png").voxels[:, :, 0].T, GREY)
+
+
+@pytest.mark.parametrize("mode", ["1", "P"])
+def test_packed_pixels_are_expanded(tmp_path, mode):
+    picture = Image.fromarray(GREY > 99) if mode == "1" else Image.fromarray(GREY).quantize(4)
+    scan = read_scan(save_picture(tmp_path / "a.png", picture, transparency=0))
+    assert np.array_equal(scan.voxels[:, :, 0].T, picture.convert("L"))
 
 
 def test_alpha_is_ignored(tmp_path):

@@ -10,7 +10,7 @@ import typer
 
 
 def check(
-    studies: Annotated[Path, typer.Argument(help="A folder of images, or a CSV case list.")],
+    studies: Annotated[Path, typer.Argument(help="A folder of images, a CSV case list or a DICOMweb URL.")],
     workspace: Annotated[Path | None, typer.Option(help="Where labels were submitted, if not in the studies.")] = None,
 ) -> None:
     """Open every image and mask; report what was found, what was skipped and why, and duplicates."""
@@ -18,10 +18,11 @@ def check(
 
     from tumorlabel.images.cases import survey
     from tumorlabel.images.inspection import inspect
-    from tumorlabel.store import open_cases
+    from tumorlabel.studies import survey_studies
 
     logging.getLogger(survey.__module__).setLevel(logging.ERROR)  # Its warning only points to this command.
-    found, cases = survey(studies), open_cases(studies, workspace)
+    found = survey_studies(studies, workspace)
+    cases = found.cases
     inspection = inspect(tqdm(cases, unit="image", leave=False, disable=None))
     folds = {case.id: f" (fold {case.fold})" for case in cases if case.fold is not None}
 

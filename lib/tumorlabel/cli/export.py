@@ -10,7 +10,7 @@ from tumorlabel.export import ExportFormat
 
 
 def export(
-    studies: Annotated[Path, typer.Argument(help="A folder of images, or a CSV case list.")],
+    studies: Annotated[Path, typer.Argument(help="A folder of images, a CSV case list or a DICOMweb URL.")],
     output: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     form: Annotated[
         ExportFormat, typer.Option("--format", case_sensitive=False, help="With csv, only measurements are written.")
@@ -20,9 +20,9 @@ def export(
 ) -> None:
     """Write each case's newest label, and measurements.csv with the size of each lesion."""
     from tumorlabel.export.exporting import export_cases
-    from tumorlabel.store import open_cases
+    from tumorlabel.studies import labelled_in
 
-    cases = [case for case in open_cases(studies, workspace) if case.masks]
+    cases = labelled_in(studies, workspace)
     failures = export_cases(cases, output, form, label=label)
     for name, reason in failures.items():
         print(f"Left out {name}: {reason}", file=sys.stderr)

@@ -3,9 +3,10 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.measurement import measure, unit_of
@@ -27,9 +28,9 @@ def measurement_rows(name: str, scan: Scan, mask: Mask, files: Mapping[int | Non
         yield {"case": name, "unit": unit_of(scan), **zeros, "file": next(iter(files.values()), None)}
 
 
-def write_table(rows: Iterable[Row], path: Path) -> None:
+def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Sequence[str] = COLUMNS) -> None:
     table = io.StringIO()
-    writer = csv.DictWriter(table, COLUMNS)
+    writer = csv.DictWriter(table, columns)
     writer.writeheader()
     writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
     text = table.getvalue()

@@ -50,7 +50,7 @@ class PngWriter(Writer):
         array, files = mask.array, dict[int | None, Path]()
         for k in _labelled_slices(scan, mask):
             files[k] = path = self.folder.new_path(f"{case.id}/{k:04}", ".png")
-            write_mask(Mask.from_array(array[:, :, k : k + 1], Geometry((*array.shape[:2], 1))), path)
+            write_mask(Mask.from_array(array[:, :, k : k + 1], Geometry((*scan.geometry.shape[:2], 1))), path)
         return files if scan.is_cine else {None: path.parent}
 
 
@@ -79,7 +79,7 @@ class NnunetWriter(Writer):
         array = mask.array
         if not is_flat:
             return {None: self._add(case.id, scan.voxels, array, scan.geometry)}
-        geometry = Geometry((*array.shape[:2], 1), _NNUNET_PICTURE_SPACING)
+        geometry = Geometry((*scan.geometry.shape[:2], 1), _NNUNET_PICTURE_SPACING)
         return {
             k if scan.is_cine else None: self._add(
                 f"{case.id}_frame{k}" if scan.is_cine else case.id, scan.voxels[:, :, [k]], array[:, :, [k]], geometry

@@ -79,7 +79,7 @@ def _case(row: dict[str, str], folder: Path) -> Case:
         tuple(_file(name, folder) for name in row.pop(column, "").split("|") if name.strip())
         for column in ("mask", "other")
     )
-    group, fold = row.pop("group", ""), row.pop("fold", "")
+    group, fold = unicodedata.normalize("NFKC", row.pop("group", "")), row.pop("fold", "")
     if fold and not re.fullmatch(r"\d{1,9}([.,]0+)?", fold):
         raise InputError(f"the fold {fold!r} is not a whole number")
     return Case("", image, masks, others, group or None, int(re.split("[.,]", fold)[0]) if fold else None, row)

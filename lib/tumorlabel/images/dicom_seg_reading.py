@@ -9,6 +9,7 @@ from pydicom import Dataset
 from tumorlabel.errors import InputError
 from tumorlabel.images.alignment import align, require_shape
 from tumorlabel.images.dicom_headers import Header, frame_value, header_of, read_dataset
+from tumorlabel.images.dicom_pixels import stored_frames
 from tumorlabel.images.dicom_reading import read_dicom
 from tumorlabel.images.dicom_stack import plane_affine
 from tumorlabel.images.limits import check_size
@@ -48,8 +49,7 @@ def require_tumour(seg: Header) -> None:
 
 def _tumour_frames(seg: Dataset, header: Header) -> dict[int, np.ndarray]:
     """Return [i, j, 1] of bool for each frame of a tumour's segment."""
-    width, height, count, _ = header.size
-    frames = seg.pixel_array.reshape(count, 1, height, width)
+    frames = stored_frames(seg, header)[:, None]
     tumours = [
         segment.SegmentNumber
         for segment, names in zip(seg.SegmentSequence, header.segments, strict=True)
@@ -70,7 +70,7 @@ def _source_frame(seg: Dataset, number: int, scan: Scan) -> int:
     if count == 1:
         return 0
     sources = frame_value(seg, number, "DerivationImageSequence", "SourceImageSequence")
-    source_frame = sources[0].get("ReferencedFrameNumber") if sources else None
-    if source_frame not in range(1, count + 1):
+    source_frame = sources[0].get("ReferencedFrameNumber") if sources else 0
+    if not source_frame or source_frame not in range(1, count + 1):
         raise InputError(f"its frame {number + 1} does not say which of the image's {count} frames it outlines")
     return int(source_frame) - 1

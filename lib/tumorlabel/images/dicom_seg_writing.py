@@ -102,7 +102,8 @@ def _stand_in(header: Header, number: int, k: int) -> Dataset:
     if not header.study or not header.uid or (header.positions and not header.frame_of_reference):
         raise InputError("a SEG cannot refer to it, as its study, instance or frame of reference has no UID")
     image = Dataset()
-    image.update(dict.fromkeys(_IDENTITY.split()))  # Copied later: highdicom refuses old forms, and logs odd names.
+    for keyword in _IDENTITY.split():
+        setattr(image, keyword, None)  # Copied later: highdicom refuses old forms, and logs odd names.
     image.StudyInstanceUID, image.SeriesInstanceUID, image.SOPInstanceUID = header.study, header.series, str(k)
     image.SOPClassUID = UltrasoundImageStorage  # A class that may lack a frame of reference.
     image.Modality = header.modality

@@ -11,7 +11,7 @@ from tumorlabel.images.limits import check_size
 from tumorlabel.images.scan import Geometry
 
 _SAME_POSITION_MM = 0.05
-_SPACING_TOLERANCE = 0.1
+_SPACING_TOLERANCE = 0.2
 """As a share of the slice spacing."""
 
 

@@ -16,7 +16,13 @@ from tumorlabel.images.reading import cause_of
 
 def survey_dicom(names: Mapping[Path, str], cache: Path | None, survey: Survey) -> list[tuple[Case, list[Path]]]:
     """Return each scan, with no id yet, and its files. What is left out goes into `survey` under its name."""
-    headers = _headers(names, cache, survey)
+    return survey_headers(_headers(names, cache, survey), names, survey)
+
+
+def survey_headers(
+    headers: Mapping[Path, Header], names: Mapping[Path, str], survey: Survey
+) -> list[tuple[Case, list[Path]]]:
+    """The same from headers alone, whose files need not be at hand."""
     scans: list[Series] = []
     for scan in group_files({path: header for path, header in headers.items() if is_image(header)}):
         try:

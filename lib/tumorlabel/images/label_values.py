@@ -18,7 +18,8 @@ _MAX_SOFT_SHARE = 0.4
 
 def numbered_foreground(values: np.ndarray, names: Mapping[int, str] | None) -> np.ndarray:
     """Select the tumour in a label map. Without names, each value is its own name."""
-    present = np.unique(values[values != 0])
+    stored = values.ravel(order="K")
+    present = np.unique(stored[stored != 0])
     if (len(present) > 1 and (present != np.round(present)).any()) or np.isnan(present).any():
         raise InputError("it holds fractions, not labels: it is an image or a probability map")
     if len(present) > 255:

@@ -19,6 +19,7 @@ _GAP = "[-_. ]"
 
 _MASK_FOLDER = re.compile(rf"(?:(.+){_GAP})?({_MASK})(?:(tr|ts)|{_GAP}(.+))?")
 _IMAGE_FOLDER = re.compile(rf"(?:(.+){_GAP})?({_IMAGE})(?:(tr|ts)|{_GAP}(.+))?")
+_MIXED_FOLDER = re.compile(rf"(^|{_GAP})(with|without|no|and|&){_GAP}|({_IMAGE}).({_MASK})")
 _MASK_SUFFIX = re.compile(rf"(.*?)(?:^|{_GAP}+)({_MASK}|{_LESION}|other)(?:{_GAP}?\d+)?")
 _MASK_PREFIX = re.compile(rf"({_MASK}){_GAP}*((?<![a-z]).+|\d.*)")
 _IMAGE_WORD = re.compile(rf"^({_IMAGE})({_GAP}+|(?=\d))|{_GAP}({_IMAGE})$")
@@ -49,10 +50,10 @@ def is_prediction(name: str) -> bool:
     return bool(_PREDICTED.search(split_extension(name)[0].casefold()))
 
 
-def mask_name(name: str) -> MaskName | None:
+def mask_name(name: str, *, by_folder: bool = True) -> MaskName | None:
     """Return None if nothing in the relative path speaks of a mask."""
     folders, stem, extension = _parts(name)
-    folder = _folder(folders)
+    folder = _folder(folders) if by_folder else _folder(folders)._replace(masks_root=())
     is_segmentation = extension == ".seg.nrrd"
     stems, word = [stem] if folder.masks_root or is_segmentation else [], ""
     if suffix := _MASK_SUFFIX.fullmatch(stem):
@@ -102,7 +103,9 @@ def _folder(folders: str) -> _Folder:
     for depth, name in enumerate(names):
         if name == "final" and masks_root[-1:] == ("labels",):
             is_final = True
-        elif match := _MASK_FOLDER.fullmatch(name) or _IMAGE_FOLDER.fullmatch(name):
+        elif not _MIXED_FOLDER.search(name) and (
+            match := _MASK_FOLDER.fullmatch(name) or _IMAGE_FOLDER.fullmatch(name)
+        ):
             before, word, split, after = match.groups()
             key += [part for part in (before, split, after) if part and not re.fullmatch(_LESION, part)]
             masks_root = names[: depth + 1] if match.re is _MASK_FOLDER else ()

@@ -11,6 +11,7 @@ from PIL import Image
 from tumorlabel.errors import InputError
 from tumorlabel.images.alignment import align, require_shape
 from tumorlabel.images.label_values import numbered_foreground, painted_foreground
+from tumorlabel.images.limits import check_size
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.pictures import decode_pages, exif_orientation, open_picture
 from tumorlabel.images.scan import Geometry, Scan
@@ -23,13 +24,14 @@ _FIRST_SWAPPING_ORIENTATION = 5
 
 def read_picture_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) -> Mask:
     with open_picture(path) as picture:
+        is_lossy, orientation = picture.format in ("JPEG", "MPO"), exif_orientation(picture)
+        check_size(picture.size)
         if picture.mode == "P" and _holds_label_numbers(picture):
             pages = np.asarray(picture)[None]
         else:
             pages = decode_pages(
                 picture.convert("L") if picture.mode == "1" and picture.format != "TIFF" else picture, "RGBA"
             )
-        is_lossy, orientation = picture.format in ("JPEG", "MPO"), exif_orientation(picture)
     names = names or _data_set_names(path)
     foreground = np.stack([painted_foreground(page, names, is_lossy=is_lossy) for page in pages]).T
     foreground = _in_stored_order(foreground, orientation, scan.geometry)
@@ -109,9 +111,12 @@ def _in_stored_order(foreground: np.ndarray, orientation: int, target: Geometry)
 def _data_set_names(path: Path) -> dict[int, str] | None:
     """The labels' names from the dataset.json of nnU-Net (name: number) or the Decathlon (number: name)."""
     description = path.parent.parent / "dataset.json"
-    if not description.is_file():
+    if not path.parent.name.startswith("labels") or not description.is_file():
         return None
-    labels = json.loads(description.read_bytes()).get("labels", {})
+    try:
+        labels = json.loads(description.read_bytes()).get("labels", {})
+    except ValueError as error:
+        raise InputError(f"dataset.json, which names its labels, is not JSON ({error})") from None
     names: dict[int, str] = {}
     for key, value in labels.items():
         if key.isdigit():

@@ -18,12 +18,13 @@ class Pairing(NamedTuple):
 def pair(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> Pairing:
     """`names` are relative paths. `aliases` are further paths of a scan, such as a DICOM series' folder."""
     candidates = {name: meaning for name in names if (meaning := mask_name(name))}
-    index = _Index([name for name in names if name not in candidates], aliases)
-    families = {mask.family for name, mask in candidates.items() if not mask.is_sure and index.owners(name, mask)}
-    masks = {name: mask for name, mask in candidates.items() if mask.is_sure or mask.family in families}
+    masks = _confirmed(candidates, names, aliases)
+    # A folder such as "segmentation" that labels nothing is an ordinary one, whose files speak for themselves.
+    ordinary = [name for name, mask in candidates.items() if mask.has_own_folder and name not in masks]
+    if by_name := {name: meaning for name in ordinary if (meaning := mask_name(name, by_folder=False))}:
+        masks = _confirmed(masks | by_name, names, aliases)
     images = [name for name in names if name not in masks]
-    if len(masks) < len(candidates):
-        index = _Index(images, aliases)
+    index = _Index(images if masks else [], aliases)
 
     pairing = Pairing({name: {} for name in images}, {})
     for name, mask in masks.items():
@@ -35,6 +36,16 @@ def pair(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> Pairing:
             case [first, second, *_]:
                 pairing.strays[name] = f"it could be the mask of {first} or of {second}"
     return pairing
+
+
+def _confirmed(
+    candidates: dict[str, MaskName], names: Sequence[str], aliases: Mapping[str, Sequence[str]]
+) -> dict[str, MaskName]:
+    """A name that an image could also have, such as a_tumor.png, is a mask's if one of its family has an image."""
+    unsure = {name: mask for name, mask in candidates.items() if not mask.is_sure}
+    index = _Index([name for name in names if name not in candidates] if unsure else [], aliases)
+    families = {mask.family for name, mask in unsure.items() if index.owners(name, mask)}
+    return {name: mask for name, mask in candidates.items() if mask.is_sure or mask.family in families}
 
 
 class _Index:

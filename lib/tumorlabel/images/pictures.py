@@ -1,7 +1,9 @@
 """PNG, JPEG, BMP and TIFF."""
 
+import logging
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
@@ -12,13 +14,16 @@ from tumorlabel.images.scan import Geometry, Scan, Vector
 
 MILLIMETRES_PER_INCH = 25.4
 
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # It warns of colour profiles, which are not used.
+
 
 def read_picture(path: Path) -> Scan:
     """The pages of a TIFF are the frames of a cine. Alpha is ignored."""
     with open_picture(path) as picture:
-        frames = decode_pages(picture, "RGB")
+        orientation = exif_orientation(picture)
+        frames = _decode_png(picture, path) if picture.format == "PNG" else decode_pages(picture, "RGB")
         count, height, width = frames.shape[:3]
-        geometry = Geometry((width, height, count), _itk_spacing(picture), exif_orientation=exif_orientation(picture))
+        geometry = Geometry((width, height, count), _itk_spacing(picture), exif_orientation=orientation)
     return scan_from_frames(frames, geometry, is_cine=count > 1)
 
 
@@ -50,8 +55,16 @@ def decode_pages(picture: Image.Image, colour_mode: str) -> np.ndarray:
 def exif_orientation(picture: Image.Image) -> int:
     if picture.format == "TIFF":  # Pillow has turned it already.
         return 1
-    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    # The base method reads the header alone; that of a PNG would decode the pixels.
+    orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in range(1, 9) else 1
+
+
+def _decode_png(picture: Image.Image, path: Path) -> np.ndarray:
+    """libpng is a fifth faster than Pillow, and keeps 16 bits of colour."""
+    check_size(picture.size)
+    pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    return pixels[None, :, :, 0] if pixels.shape[2] < 3 else pixels[None, :, :, :3]
 
 
 def _itk_spacing(picture: Image.Image) -> Vector:

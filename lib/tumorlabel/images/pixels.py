@@ -18,7 +18,7 @@ def scan_from_frames(frames: np.ndarray, geometry: Geometry, **details: Any) -> 
         rgb = np.ascontiguousarray(frames)
         frames = cv2.cvtColor(rgb.reshape(-1, *rgb.shape[2:]), cv2.COLOR_RGB2GRAY).reshape(rgb.shape[:3])
         if not all(np.array_equal(frames, rgb[..., channel]) for channel in range(3)):
-            colour = rgb.transpose(2, 1, 0, 3)
+            colour = (rgb if rgb.itemsize == 1 else (rgb >> 8).astype(np.uint8)).transpose(2, 1, 0, 3)
     return Scan(_finite(frames).T, geometry, colour=colour, **details)
 
 

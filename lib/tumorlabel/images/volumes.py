@@ -13,6 +13,7 @@ from isal import igzip
 from tumorlabel.errors import InputError
 from tumorlabel.images.formats import split_extension
 from tumorlabel.images.limits import check_size
+from tumorlabel.images.pictures import MILLIMETRES_PER_INCH
 from tumorlabel.images.pixels import scan_from_frames, scan_from_phases
 from tumorlabel.images.scan import Geometry, Scan
 
@@ -78,7 +79,7 @@ def _geometry(image: sitk.Image) -> Geometry:
 
 
 def _is_print_spacing(spacing: float) -> bool:
-    dpi = 25.4 / spacing
+    dpi = MILLIMETRES_PER_INCH / spacing
     is_round_in_millimetres = round(dpi) % 127 == 0
     return spacing == 1 or (abs(dpi - round(dpi)) < 1e-4 and not is_round_in_millimetres)
 
