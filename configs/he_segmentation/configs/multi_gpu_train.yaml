@@ -1,0 +1,2 @@
+# Goes after train.yaml, under torchrun.
+trainer#share_steps: true
