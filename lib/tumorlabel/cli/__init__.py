@@ -9,6 +9,7 @@ from tumorlabel.cli.evaluate import evaluate
 from tumorlabel.cli.export import export
 from tumorlabel.cli.labels import labels
 from tumorlabel.cli.models import models
+from tumorlabel.cli.reproduce import reproduce
 from tumorlabel.cli.segment import segment
 from tumorlabel.cli.serve import serve
 from tumorlabel.cli.train import train
@@ -28,6 +29,7 @@ app.command()(evaluate)
 app.command()(models)
 app.command()(check)
 app.command()(export)
+app.add_typer(reproduce, name="reproduce")
 app.add_typer(labels, name="labels")
 app.add_typer(users, name="users")
 

@@ -1,6 +1,5 @@
 """The one kind of report: a single HTML file, with its tables as CSV beside it."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import jinja2
 
 from tumorlabel.evaluation.figures import Figure
+from tumorlabel.export import table
 
 Rows = Sequence[Mapping[str, Any]]
 """A table: each row maps the columns' titles to text or numbers."""
@@ -39,11 +39,4 @@ def write_report(folder: Path, title: str, summary: str, sections: Sequence[Sect
 
 
 def write_table(path: Path, rows: Rows) -> None:
-    def cell(value: Any) -> Any:
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
-
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-        table = csv.DictWriter(file, list(rows[0]))
-        table.writeheader()
-        table.writerows({column: cell(value) for column, value in row.items()} for row in rows)
+    table.write_table(map(dict, rows), path, list(rows[0]))

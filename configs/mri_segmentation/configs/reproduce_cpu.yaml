@@ -1,0 +1,33 @@
+# Narrow networks on small tiles, with equal steps.
+cases: null
+output: experiments/resunet-cpu
+folds: []
+methods: []
+
+experiment:
+  _target_: tumorlabel.evaluation.resunet_experiment.ResUNetExperiment
+  preset: cpu
+  networks:
+    ResU-Net: {_target_: tumorlabel.networks.resunet.ResUNet, _mode_: callable, width: 8}
+    U-Net: {_target_: tumorlabel.networks.unet.UNet, _mode_: callable, width: 8}
+    FCN-8: {_target_: tumorlabel.networks.fcn.FCN, _mode_: callable, stride: 8, width: 16, hidden: 256, kernel: 3}
+    FCN-32: {_target_: tumorlabel.networks.fcn.FCN, _mode_: callable, stride: 32, width: 16, hidden: 256, kernel: 3}
+  tile: 96
+  millimetres: 2.0
+  schedule:
+    _target_: tumorlabel.training.loop.Schedule
+    epochs: 12
+    steps_per_epoch: 200
+    batch_size: 8
+    learning_rate: 0.001
+    averaging: 0
+    optimizer: {_target_: torch.optim.Adam, _mode_: callable}
+    decay: {_target_: tumorlabel.training.decays.inverse_time, _mode_: callable, rate: 0.002}
+
+run:
+  - _target_: tumorlabel.evaluation.experiment.run
+    experiment: "@experiment"
+    cases: "@cases"
+    output: "@output"
+    folds: "@folds"
+    methods: "@methods"

@@ -1,0 +1,33 @@
+# The four networks at full size, with equal steps.
+cases: null
+output: experiments/resunet-paper
+folds: []
+methods: []
+
+experiment:
+  _target_: tumorlabel.evaluation.resunet_experiment.ResUNetExperiment
+  preset: paper
+  networks:
+    ResU-Net: {_target_: tumorlabel.networks.resunet.ResUNet, _mode_: callable}
+    U-Net: {_target_: tumorlabel.networks.unet.UNet, _mode_: callable}
+    FCN-8: {_target_: tumorlabel.networks.fcn.FCN, _mode_: callable, stride: 8}
+    FCN-32: {_target_: tumorlabel.networks.fcn.FCN, _mode_: callable, stride: 32}
+  tile: 256
+  millimetres: 1.0
+  schedule:
+    _target_: tumorlabel.training.loop.Schedule
+    epochs: 100
+    steps_per_epoch: 275
+    batch_size: 8
+    learning_rate: 0.0001
+    averaging: 0
+    optimizer: {_target_: torch.optim.Adam, _mode_: callable}
+    decay: {_target_: tumorlabel.training.decays.inverse_time, _mode_: callable, rate: 0.0001}
+
+run:
+  - _target_: tumorlabel.evaluation.experiment.run
+    experiment: "@experiment"
+    cases: "@cases"
+    output: "@output"
+    folds: "@folds"
+    methods: "@methods"

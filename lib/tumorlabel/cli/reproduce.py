@@ -1,0 +1,61 @@
+"""`tumorlabel reproduce`."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tumorlabel.cli.active_learning import active_learning
+
+reproduce = typer.Typer(help="Run an experiment and write its report. Run it again to resume.", no_args_is_help=True)
+reproduce.command("active-learning")(active_learning)
+
+Cases = Annotated[Path, typer.Option(help="A CSV case list, or a folder of labelled studies.")]
+Preset = Annotated[str, typer.Option(help="paper, cpu, or the path of your copy of a preset's YAML file.")]
+Output = Annotated[Path | None, typer.Option(help="For the models, tables and report. By default, under experiments/.")]
+Folds = Annotated[list[int] | None, typer.Option("--fold", help="Test on this fold. May be repeated.")]
+Methods = Annotated[list[str] | None, typer.Option("--method", help="Run only this method. May be repeated.")]
+
+
+class NetworkName(StrEnum):
+    UNET = "unet"
+    MASK_RCNN = "maskrcnn"
+
+
+@reproduce.command("cut-mirror")
+def cut_mirror(
+    cases: Cases,
+    network: NetworkName = NetworkName.UNET,
+    preset: Preset = "cpu",
+    output: Output = None,
+    folds: Folds = None,
+    methods: Methods = None,
+    start: Annotated[str | None, typer.Option(help="Mask R-CNN's start: imagenet, random, or a state dict.")] = None,
+) -> None:
+    """Compare cut-mirror with ordinary augmentation and a centred control, on every fold."""
+    from tumorlabel.evaluation.experiment import load_preset
+
+    experiment = load_preset("us_cutmirror_deepgrow", f"reproduce_{network}", preset)
+    output = output or Path("experiments", f"cut-mirror-{cases.resolve().stem}-{network}-{Path(preset).stem}")
+    print(replace(experiment, start=start or experiment.start).run(cases, output, folds or (), methods or ()))
+
+
+@reproduce.command()
+def resunet(
+    cases: Cases,
+    preset: Preset = "cpu",
+    output: Output = None,
+    folds: Folds = None,
+    methods: Methods = None,
+    channels: Annotated[
+        list[str] | None, typer.Option("--channel", help="An input, such as phase1 or phase1-phase0. May be repeated.")
+    ] = None,
+) -> None:
+    """Compare the ResU-Net with U-Net, FCN-8 and FCN-32, on the first fold."""
+    from tumorlabel.evaluation.experiment import load_preset
+
+    experiment = load_preset("mri_segmentation", "reproduce", preset)
+    output = output or Path("experiments", f"resunet-{cases.resolve().stem}-{Path(preset).stem}")
+    print(replace(experiment, channels=channels or experiment.channels).run(cases, output, folds or (), methods or ()))
