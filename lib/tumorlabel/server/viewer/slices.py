@@ -16,7 +16,8 @@ from tumorlabel.images.scan import Scan
 from tumorlabel.server.viewer.view import View
 
 _SHOWN_AS_STORED = (np.uint8, np.uint16, np.int16)
-_WINDOW_PERCENTILES = (0.5, 99.9)
+_WINDOW_PERCENTILES = (0.5, 99.99)
+"""The top is high, since an enhancing tumour is the brightest thousandth of a breast volume."""
 _WINDOW_SAMPLES = 200_000
 
 

@@ -2,8 +2,8 @@
 
 import { element, write } from "./elements.js";
 
-/** Tells this tab from other annotators, whose cases it is then not given. */
-sessionStorage.client ??= `browser-${Math.random().toString(36).slice(2, 8)}`;
+/** Tells this browser from other annotators, whose cases it is then not given. */
+localStorage.tumorlabelClient ??= `browser-${Math.random().toString(36).slice(2, 8)}`;
 
 /** @type {Promise<void> | undefined} */
 let signingIn;
@@ -15,7 +15,7 @@ let signingIn;
  * @returns {Promise<any>}
  */
 export async function call(method, path, body) {
-  const json = body && JSON.stringify({ client_id: sessionStorage.client, ...body });
+  const json = body && JSON.stringify({ client_id: localStorage.tumorlabelClient, ...body });
   const reply = await send(path, { method, body: json, headers: { "content-type": "application/json" } });
   if (reply.status === 401) {
     signingIn ??= signIn().finally(() => {

@@ -5,6 +5,7 @@ Object.assign(window, {
   /** @param {Ohif} context */
   config: async ({ servicesManager }) => {
     const { extension, tumourMode } = await import("./mode.js");
+    const { showError } = await import("./elements.js");
     // Its own modes would only slow the start.
     modes.length = 0;
     extensions.splice(extensions.indexOf("@ohif/extension-monai-label"), 1);
@@ -21,6 +22,7 @@ Object.assign(window, {
       investigationalUseDialog: { option: "never" },
       addWindowLevelActionMenu: false,
       useCursors: false,
+      httpErrorHandler: () => showError("A slice could not be loaded. Open the case again."),
     };
   },
 });

@@ -17,7 +17,12 @@ export function bindControls(session, viewer) {
   /** Nobody edits or submits an outline that they cannot see. @param {() => unknown} action */
   const run = (action) => {
     hide(false);
-    session.run(action);
+    if (session.isOpen) session.run(action);
+  };
+  /** @param {string} [image] */
+  const leave = (image) => {
+    hide(false);
+    session.run(() => session.leave(image));
   };
 
   /** @type {Record<string, () => unknown>} */
@@ -25,12 +30,12 @@ export function bindControls(session, viewer) {
     propose: () => session.propose(),
     submit: () => session.submit(),
     "no-tumour": () => session.noTumour(),
-    skip: () => session.leave(),
   };
   for (const [id, action] of Object.entries(once)) {
     // The second half of a double click would fall on the next case.
     element(id).onclick = ({ detail }) => detail < 2 && run(action);
   }
+  element("skip").onclick = ({ detail }) => detail < 2 && leave();
   element("undo").onclick = () => run(() => session.undo());
   element("hide").onclick = () => hide(!viewer.isHidden);
   element("train").onclick = ({ detail }) => {
@@ -41,7 +46,7 @@ export function bindControls(session, viewer) {
   element("reopen").onchange = () => {
     const image = element("reopen").value;
     element("reopen").value = "";
-    if (image) run(() => session.leave(image));
+    if (image) leave(image);
   };
 
   // The keys are for the image, so the mouse leaves no control holding them.
@@ -105,7 +110,7 @@ function bindMouse(session, viewer, run) {
       const isRemoving = press.shiftKey || press.ctrlKey || press.altKey || press.metaKey;
       if (point) run(() => session.click(point, isRemoving ? "background" : "foreground"));
     } else if (tool === "brush" || tool === "eraser") {
-      const stroke = viewer.stroke(tool);
+      const stroke = viewer.stroke(tool, press);
       run(async () => session.brush(await stroke));
     }
   };

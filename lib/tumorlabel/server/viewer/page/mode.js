@@ -12,7 +12,6 @@ const TOOLBAR = [
   ["WindowLevel", "tool-window-level", "Window and level"],
   ["Pan", "tool-move", "Pan (middle button)"],
   ["Zoom", "tool-zoom", "Zoom (right button)"],
-  ["Cine", "tool-cine", "Play", "toggleCine"],
   ["Reset", "tool-reset", "Reset the view (space)", "resetViewport"],
 ].map(([id, icon, label, command]) => ({
   id,
@@ -75,6 +74,10 @@ export function tumourMode(services) {
     onModeInit: (/** @type {Ohif} */ { query }) => query.set("url", NO_STUDY),
 
     onModeEnter() {
+      // Or a player would cover every ultrasound, and frames could move on under the mouse.
+      services.customizationService.addModeCustomizations([{ id: "autoCineModalities", modalities: [] }]);
+      // Its progressive loading takes each whole file for a failure.
+      cornerstone.utilities.imageRetrieveMetadataProvider.clear();
       services.toolbarService.addButtons(TOOLBAR);
       services.toolbarService.createButtonSection(
         "primary",

@@ -36,7 +36,10 @@ export class Session {
   async start(image) {
     await showMenus();
     watchTraining();
-    await this.run(() => this.#open(image));
+    await this.run(async () => {
+      if (image) await this.#open(image).catch(showError);
+      if (!this.isOpen) await this.#open("");
+    });
   }
 
   /**
@@ -157,6 +160,8 @@ export class Session {
       return false;
     }
     const middle = next.is_volume ? next.study.series[0].instances.length >> 1 : 0;
+    this.#case = undefined;
+    this.#steps = [];
     await this.#viewer.open(next.study, this.#bestSlice(next.label ?? {}) ?? middle);
     this.#case = next;
     this.#steps = [{ ...NO_CLICKS, earlier: next.label ?? {}, model: next.label ?? {} }];

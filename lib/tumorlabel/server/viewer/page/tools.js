@@ -3,6 +3,8 @@
 /** The brush and the eraser paint values of their own, so that a stroke is known whole, even over the model's pixels. */
 export const STROKE_VALUES = { brush: 2, eraser: 3 };
 
+/** In screen pixels. Cornerstone takes a shorter move for an unsteady click. */
+const DAB_SPACING = 5;
 const MARKS = { foreground: "#35e06a", background: "#ff5a5a" };
 
 /**
@@ -48,10 +50,27 @@ export function createTools(toolGroupService, marks) {
 }
 
 /**
- * Cornerstone holds back a press for 400 ms in case it becomes a double click, unless the mouse moves on.
- * @param {HTMLElement} target
- * @param {MouseEvent} release
+ * Wait for the end of a stroke, and smooth over two habits of OHIF's brush on the way.
+ * @param {HTMLElement} viewport
+ * @param {MouseEvent} press
  */
-export function finishPress(target, { clientX, clientY }) {
-  for (const step of [10, 0]) target.dispatchEvent(new MouseEvent("mousemove", { clientX: clientX + step, clientY }));
+export async function followStroke(viewport, press) {
+  /** @param {number} clientX @param {number} clientY */
+  const moveTo = (clientX, clientY) => new MouseEvent("mousemove", { clientX, clientY, buttons: 1 });
+  let last = press;
+  /** It only dabs where the mouse is reported, so a quick stroke would be a row of dots. @param {MouseEvent} move */
+  const fillGap = (move) => {
+    if (!move.isTrusted) return;
+    const [across, down] = [move.clientX - last.clientX, move.clientY - last.clientY];
+    const steps = Math.hypot(across, down) / DAB_SPACING;
+    for (let step = 1; step < steps; step++) {
+      document.dispatchEvent(moveTo(last.clientX + (across * step) / steps, last.clientY + (down * step) / steps));
+    }
+    last = move;
+  };
+  addEventListener("mousemove", fillGap, { capture: true });
+  await new Promise((resolve) => addEventListener("mouseup", resolve, { once: true }));
+  removeEventListener("mousemove", fillGap, { capture: true });
+  // It holds back a single dab for 400 ms in case that becomes a double click, unless the mouse moves on.
+  for (const offset of [DAB_SPACING, 0]) viewport.dispatchEvent(moveTo(last.clientX + offset, last.clientY));
 }

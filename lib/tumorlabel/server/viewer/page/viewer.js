@@ -1,7 +1,7 @@
 // OHIF's viewport and label map, in the terms of the page: points are [slice, row, column], and outlines are runs.
 
 import { fillRuns, runsOf, slicesOf } from "./runs.js";
-import { createTools, finishPress, STROKE_VALUES } from "./tools.js";
+import { createTools, followStroke, STROKE_VALUES } from "./tools.js";
 
 const VIEWPORT = "default";
 const TUMOUR = 1;
@@ -51,7 +51,7 @@ export class Viewer {
 
   /** Show a study, with an empty label map. @param {Study} study @param {number} slice */
   async open(study, slice) {
-    const { cineService, displaySetService, segmentationService } = this.#services;
+    const { displaySetService, segmentationService } = this.#services;
     const url = URL.createObjectURL(new Blob([JSON.stringify({ studies: [study] })]));
     await this.#dataSource.initialize({ url });
     URL.revokeObjectURL(url);
@@ -65,10 +65,9 @@ export class Viewer {
     const previous = this.#shown;
     this.#shown = undefined;
     if (previous) segmentationService.remove(previous.segmentationId);
-    cineService.setIsCineEnabled(false);
     await this.#hang(study, displaySet, slice);
     for (const id of previous ? [...previous.images, ...previous.labels] : []) {
-      if (cornerstone.cache.getImageLoadObject(id)) cornerstone.cache.removeImageLoadObject(id);
+      if (cornerstone.cache.getImageLoadObject(id)) cornerstone.cache.removeImageLoadObject(id, { force: true });
     }
 
     const segments = {
@@ -111,8 +110,8 @@ export class Viewer {
     return this.#find(TUMOUR, this.#drawn);
   }
 
-  /** Follow the stroke that begins now, to its end. @param {"brush" | "eraser"} tool @returns {Promise<Stroke>} */
-  async stroke(tool) {
+  /** @param {"brush" | "eraser"} tool @param {MouseEvent} press @returns {Promise<Stroke>} All that it came to cover. */
+  async stroke(tool, press) {
     const { element } = this.viewport;
     this.#services.segmentationService.setActiveSegment(this.#shown?.segmentationId, STROKE_VALUES[tool]);
     const slices = new Set([this.slice]);
@@ -120,7 +119,7 @@ export class Viewer {
     const covered = () => this.#find(STROKE_VALUES[tool], slices);
     this.#strokeInHand = () => ({ runs: covered(), value: STROKE_VALUES[tool] });
     element.addEventListener(cornerstone.Enums.Events.STACK_NEW_IMAGE, follow);
-    finishPress(element, await new Promise((resolve) => addEventListener("mouseup", resolve, { once: true })));
+    await followStroke(element, press);
     element.removeEventListener(cornerstone.Enums.Events.STACK_NEW_IMAGE, follow);
     this.#strokeInHand = undefined;
     return { runs: covered(), value: tool === "brush" ? TUMOUR : 0 };
