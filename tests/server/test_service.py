@@ -9,6 +9,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from support.server import numbered_mask, write_picture
+from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.inference.segmenter import Prediction
@@ -38,7 +39,7 @@ def service(tmp_path, model):
     for seed, name in enumerate("abc"):
         write_picture(tmp_path / f"{name}.png", seed)
     service = Service(str(tmp_path), {})
-    service.tasks["propose"] = ProposeTask(service.store, {model.name: BundleTask(model)}, "")
+    service.tasks["propose"] = ProposeTask(service.store, service.proposals, {model.name: BundleTask(model)}, "")
     return service
 
 
@@ -75,7 +76,7 @@ def test_a_proposal_never_comes_from_another_modalitys_model(service):
     volume = Scan(np.zeros((9, 9, 9)), Geometry((9, 9, 9)))
 
     def chosen(scan, setting=""):
-        task = ProposeTask(service.store, bundles, setting).bundle_for(scan)
+        task = ProposeTask(service.store, service.proposals, bundles, setting).bundle_for(scan)
         return task and task.model.name
 
     assert chosen(picture) == chosen(replace(volume, is_cine=True)) == "us_segmentation"
@@ -101,6 +102,16 @@ def test_batch_inference_stops_resumes_and_goes_past_a_bad_file(web, service, mo
     assert np.array_equal(service.datastore.get_label("c", "original").array, numbered_mask(3))
     assert list(web.get("/datastore/?output=all").json()["objects"]["c"]["labels"]) == ["original"]
     assert web.get("/datastore/").json()["completed"] == 0
+    model.before = None  # the stored proposal is used, so the model is not run
+    assert web.post("/infer/propose?image=c&output=json").json()["model_version"] == "2"
+
+
+def test_a_models_refusal_gives_an_empty_proposal(service, model):
+    def refuse():
+        raise InputError("This scan does not suit the model.")
+
+    model.before = refuse
+    assert not service.task("propose").run(service.store.read("a").scan, None, "a").mask.array.any()
 
 
 def test_monai_labels_own_python_calls_work(tmp_path):

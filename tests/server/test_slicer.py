@@ -131,10 +131,14 @@ def test_an_image_that_the_user_opened_goes_through_a_session_and_an_upload(stoc
     assert client.save_label(name, str(slicer.submit(tmp_path / "label.nii.gz")))["model"] == "us_deepgrow"
     assert client.upload_image(saved, name) == {"image": name}
 
+    other, saved, *_ = opened(5)
     with pytest.raises(MONAILabelClientException) as refusal:
-        client.upload_image(opened(5)[1], name)
+        client.upload_image(saved, name)
     assert "409" in refusal.value.msg
-    assert "Rename" in refusal.value.msg
+    assert "another name" in refusal.value.msg
+    client.upload_image(saved, "renamed")
+    with pytest.raises(MONAILabelClientException):  # the plugin goes on under the volume's old name
+        client.save_label(name, str(other.submit(tmp_path / "label.nii.gz")))
     assert np.array_equal(stock.label(name), shown)
     client.remove_session(session)
     assert stock.call("POST", "/infer/propose", image=name, session_id=session).status_code == 404

@@ -48,8 +48,14 @@ def serve(
 
     service = Service(str(studies), {"workspace": str(place.root), "hosts": hosts, "modality": modality})
     service.start()
+    # Unlike httptools, h11 limits the size of headers.
     config = uvicorn.Config(
-        build_api(service), lifespan="off", log_config=None, ssl_certfile=ssl_certfile, ssl_keyfile=ssl_keyfile
+        build_api(service),
+        http="h11",
+        lifespan="off",
+        log_config=None,
+        ssl_certfile=ssl_certfile,
+        ssl_keyfile=ssl_keyfile,
     )
     name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     address = f"{'https' if ssl_certfile else 'http'}://{name}:{listener.getsockname()[1]}"

@@ -22,9 +22,8 @@ STATUS = {NotFoundError: 404, ConflictError: 409}
 
 
 def build_api(service: Service) -> ASGIApp:
-    api = FastAPI(
-        title="tumorlabel", version=service.about["version"], docs_url=None, redoc_url=None
-    )  # those pages load from a CDN
+    # FastAPI's pages of documentation would load scripts from another host.
+    api = FastAPI(title="tumorlabel", version=service.about["version"], docs_url=None, redoc_url=None)
     api.state.service = service
     for module in (infer, samples, labels, images, sessions, jobs, auth):
         api.include_router(module.router)

@@ -3,6 +3,7 @@
 import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -12,11 +13,12 @@ from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
-from tumorlabel.images.reading import read_scan
+from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Modality, Scan
 from tumorlabel.images.writing import encode_mask
 from tumorlabel.inference.modality import default_model, likely_modality
 from tumorlabel.inference.model import Model
+from tumorlabel.store.proposals import Proposals
 from tumorlabel.store.store import Store
 
 # Slicer merges the result of a 2D model through a slow loop over pixels, so even a picture's model says 3.
@@ -49,6 +51,10 @@ class Task(InferTask):
     @abstractmethod
     def versions(self) -> dict[str, str]:
         """The version of each bundle that this task may run."""
+
+    def made(self, proposal: dict[str, Any]) -> bool:
+        """Whether this task, with the weights that it has now, made a stored proposal."""
+        return (proposal.get("model"), proposal.get("model_version")) in self.versions().items()
 
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """The form in which `MONAILabelApp.infer` runs a task from Python. The caller removes the file."""
@@ -88,12 +94,12 @@ class BundleTask(Task):
 class ProposeTask(Task):
     """What Slicer runs by itself on each new sample, whatever its modality. Its result replaces what is on screen."""
 
-    def __init__(self, store: Store, bundles: Mapping[str, BundleTask], modality: str) -> None:
+    def __init__(self, store: Store, proposals: Proposals, bundles: Mapping[str, BundleTask], modality: str) -> None:
         description = "The stored label; else a proposal by the model for this kind of image; else an empty mask"
         super().__init__(InferType.SEGMENTATION, {"tumor": 1}, DIMENSION, description)
         if modality and modality.upper() not in MODALITIES:
             raise InputError(f"The modality {modality!r} is none of {', '.join(MODALITIES)}.")
-        self._store, self._bundles = store, bundles
+        self._store, self._proposals, self._bundles = store, proposals, bundles
         self._modality: Any = modality.upper()
 
     def is_valid(self) -> bool:
@@ -114,7 +120,14 @@ class ProposeTask(Task):
         return task if task and task.is_valid() else None
 
     def run(self, scan: Scan, prompt: Prompt, image: str | None = None) -> Outcome:
-        if image is not None and (label := self._store.label(image)):
-            return Outcome(label)
-        task = self.bundle_for(scan)
-        return task.run(scan, Prompt()) if task else Outcome(Mask.empty(scan.geometry))
+        if image is not None:
+            if label := self._store.label(image):
+                return Outcome(label)
+            # One that names no model was put there by a user.
+            if (known := self._proposals.get(image)) and (not known.get("model") or self.made(known)):
+                facts = {name: value for name, value in known.items() if name != "stamp"}
+                return Outcome(read_mask([self._proposals.path(image)], scan), **facts)
+        with suppress(InputError):  # nobody asked for this run, so a model's refusal is no error
+            if task := self.bundle_for(scan):
+                return task.run(scan, Prompt())
+        return Outcome(Mask.empty(scan.geometry))

@@ -110,7 +110,7 @@ class Informative(Sampler):
         free = [image for image in self._store.unlabelled() if image in scores and image not in taken]
         doubted = heapq.nlargest(SHORTLIST + PLANNED, free, key=lambda image: scores[image].assessment.doubt)
         candidates = {image: scores[image].assessment for image in doubted}
-        plan = []
+        plan: list[str] = []
         while candidates and len(plan) < PLANNED:
             plan.append(next_case(candidates, done))
             done.append(candidates.pop(plan[-1]))

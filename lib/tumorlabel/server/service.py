@@ -57,7 +57,7 @@ class Service:
         self.models = {name: Model(name, store.workspace.models) for name in bundle_names()}
         bundles = {name: BundleTask(model) for name, model in self.models.items()}
         # After Next Sample, Slicer runs the first model that carries the label.
-        self.propose = propose = ProposeTask(store, bundles, self.settings["modality"])
+        self.propose = propose = ProposeTask(store, self.proposals, bundles, self.settings["modality"])
         self.tasks: dict[str, Task] = {"propose": propose, **bundles}
         self.trainers = {name: BundleTrainer(model, self.training) for name, model in self.models.items()}
         self.informative = Informative(store, Assessor(self.models), propose.with_modality)

@@ -1,5 +1,6 @@
 """The SQLite index. Nothing in it is the only copy of a user's work, so a damaged one is simply started again."""
 
+import errno
 import json
 import logging
 import sqlite3
@@ -84,7 +85,9 @@ class Index:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
             if self._read_only or not (damaged and may_rebuild):
-                raise OSError(0, f"the index cannot be used: {error}") from error
+                raise OSError(
+                    errno.ENOSPC if code == sqlite3.SQLITE_FULL else 0, f"the index cannot be used: {error}"
+                ) from error
         logger.warning("The index was damaged and is being rebuilt from the files")
         self._path.unlink(missing_ok=True)
         return self._transact(work, may_rebuild=False)

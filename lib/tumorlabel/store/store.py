@@ -133,7 +133,9 @@ class Store(Catalogue):
             return
         known, new = self.read(image).scan, decoded.scan
         if not np.array_equal(known.voxels, new.voxels):
-            raise ConflictError(f"Another image is already named {image!r}. Rename yours and try again.")
+            raise ConflictError(
+                f"Another image is already named {image!r}. Save your outline, and open yours under another name."
+            )
 
     def _read(self, case: Case) -> tuple[Decoded, Stamp]:
         return self._decode(case.image, self.source.files(case))

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from fastapi.responses import FileResponse, JSONResponse
 
 from tumorlabel.server.routes.common import Caller, ImageId, Params, receive, upload_name
+from tumorlabel.store.content import Decoded
+from tumorlabel.store.errors import ConflictError
 
 router = APIRouter(prefix="/datastore")
 
@@ -41,8 +43,13 @@ def upload(
     service.background.note_annotator()
     image = image or upload_name(file)[0]
     with service.store.workspace.draft() as draft:
-        service.store.add_image(image, receive(file, draft), call.user(asked))
-    service.witness.saw_image(call.annotator(asked), image, service.store.read(image))
+        path = receive(file, draft)
+        try:
+            service.store.add_image(image, path, call.user(asked))
+        except ConflictError:
+            service.witness.saw_own_image(call.annotator(asked), image, Decoded.read(path))
+            raise
+    service.witness.saw_upload(call.annotator(asked), image, service.store.read(image))
     return {"image": image}
 
 

@@ -64,6 +64,8 @@ async def infer(
         decoded = _decode(call, image, session_id, file)
         if in_studies:
             call.service.witness.require_unchanged(call.annotator(asked), in_studies, decoded)
+        elif image:
+            call.service.witness.saw_own_image(call.annotator(asked), image, decoded)
         geometry = decoded.scan.geometry
         is_reversed = in_studies and asked.counts_as_slicer and geometry.is_reversed_in_slicer
         outcome = task.run(decoded.scan, _reversed(prompt, geometry.shape[2]) if is_reversed else prompt, in_studies)
