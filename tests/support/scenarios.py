@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import requests
+from PIL import Image
 
-from support.server import Server, numbered_mask, write_picture
+from support.server import Server, decode, numbered_mask, write_picture
 
 OWN_MOUNTS = ("unshare", "--user", "--map-root-user", "--mount")
 
@@ -101,30 +102,34 @@ def crowd(servers, images, annotators=8):
 def full_disk(folder, launcher):
     """Submit as a small disk gets fuller, page by page, until each step of a submit has run out of room.
 
-    Return how many submits were refused.
+    The disk holds the workspace, and then only the temporary folder. Return how many submits were refused.
     """
     studies, disk = folder / "studies", folder / "disk"
-    write_picture(studies / "case.png", 0)
+    studies.mkdir()
     disk.mkdir()
-    mount = (*OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@"', disk)
-    with Server(studies, launcher, workspace=disk, wrapper=mount) as server:
-        filler = Path(f"/proc/{server.process.pid}/root{disk}/filler")
-        assert server.submit("case", numbered_mask(0)).ok
-        newest, refused = 0, 0
-        for number, free_pages in enumerate((12, 8, 6, 5, 4, 3, 2, 1, 0), start=1):
-            with filler.open("wb", buffering=0) as file:
-                written = file.write(bytes(2 << 20))
-                file.truncate(written - 4096 * free_pages)
-            reply = server.submit("case", numbered_mask(number))
-            if reply.ok:
-                newest = number
-            else:
-                refused += 1
-                assert reply.status_code == 507, reply.text
-                assert "No space left" in reply.text
-            assert np.array_equal(server.label("case"), numbered_mask(newest))
-        assert refused, "the disk was never full"
-        filler.unlink()
-        assert server.submit("case", numbered_mask(99)).ok
-        assert np.array_equal(server.label("case"), numbered_mask(99))
+    noise = np.random.default_rng(0).random((9, 200, 200, 1)) > 0.5  # so that a label takes several pages
+    for number, picture in enumerate(noise):
+        Image.fromarray(picture[:, :, 0] * np.uint8(255)).save(studies / f"case{number}.png")
+    mount = (*OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs -o size=2m tmpfs "$0" && exec "$@"', disk)
+    refused = 0
+    for place in ({"workspace": disk}, {"env": {"TMPDIR": str(disk)}}):
+        with Server(studies, launcher, wrapper=mount, **place) as server:
+            filler = Path(f"/proc/{server.process.pid}/root{disk}/filler")
+            assert server.submit("case0", newest := ~noise[0]).ok
+            for number, (mask, free_pages) in enumerate(zip(noise, (12, 8, 6, 5, 4, 3, 2, 1, 0), strict=True)):
+                with filler.open("wb", buffering=0) as file:
+                    file.truncate(file.write(bytes(4 << 20)) - 4096 * free_pages)
+                download = server.call("GET", "/datastore/image", image=f"case{number}")
+                assert download.status_code == 507 or decode(download).shape == mask.shape
+                reply = server.submit("case0", mask)
+                if reply.ok:
+                    newest = mask
+                else:
+                    refused += 1
+                    assert (reply.status_code, "No space left" in reply.text) == (507, True), reply.text
+                assert np.array_equal(server.label("case0"), newest)
+            filler.unlink()
+            assert server.submit("case0", noise[0]).ok
+            assert np.array_equal(server.label("case0"), noise[0])
+    assert refused, "the disk was never full"
     return refused

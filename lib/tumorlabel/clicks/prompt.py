@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,9 @@ def _items(value: Any, what: str) -> list[Any]:
 
 def _numbers(value: Any, what: str, counts: tuple[int, int]) -> list[int]:
     numbers = _items(value, what)
-    if len(numbers) not in counts or not all(isinstance(n, Real) and abs(n) < 2**31 for n in numbers):
+    if len(numbers) not in counts or not all(
+        isinstance(n, int | float | np.number) and -(2**31) < n < 2**31 for n in numbers
+    ):
         raise InputError(f"{what} must be {counts[0]} or {counts[1]} numbers, not {value!r:.40}.")
     return [math.floor(number + 0.5) for number in numbers]
 

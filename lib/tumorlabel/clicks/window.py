@@ -90,7 +90,7 @@ def resample(image: np.ndarray, matrix: np.ndarray, first: np.ndarray, shape: Gr
     affine = np.c_[matrix[1:, 1:], first[1:] - low - (shrink - 1) / 2][::-1, [1, 0, 2]] / shrink
 
     def plane(index: int) -> np.ndarray:
-        crop = np.ascontiguousarray(image[index, low[0] : high[0], low[1] : high[1]], np.float32)
+        crop: np.ndarray = np.ascontiguousarray(image[index, low[0] : high[0], low[1] : high[1]], np.float32)
         if shrink > 1:
             crop = cv2.resize(crop, count[::-1].tolist(), interpolation=cv2.INTER_AREA)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -39,4 +39,4 @@ def write_report(folder: Path, title: str, summary: str, sections: Sequence[Sect
 
 
 def write_table(path: Path, rows: Rows) -> None:
-    table.write_table(map(dict, rows), path, list(rows[0]))
+    table.write_table(rows, path, list(rows[0]))

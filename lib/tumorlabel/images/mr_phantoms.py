@@ -13,7 +13,7 @@ def mr_phantom(
     rng = np.random.default_rng(seed)
     pixel = rng.uniform(0.6, 1.3) if bright else rng.uniform(1.5, 3)
     spacing = np.array([pixel, pixel, pixel * rng.uniform(1, 3.5)])
-    points = np.stack(np.indices(shape, np.float32), axis=-1) * np.float32(spacing / pixel)
+    points = np.moveaxis(np.indices(shape, np.float32), 0, -1) * np.float32(spacing / pixel)
     middle = points[-1, -1, -1] / 2
 
     def noise(pixels: float) -> np.ndarray:
@@ -21,7 +21,7 @@ def mr_phantom(
         values = np.fft.irfftn(
             ndimage.fourier_gaussian(np.fft.rfftn(rng.standard_normal(shape)), sigma, shape[2]), shape, (0, 1, 2)
         )
-        return np.float32((values - values.mean()) / values.std())
+        return ((values - values.mean()) / values.std()).astype(np.float32)
 
     def step(level: np.ndarray, width: float) -> np.ndarray:
         return 0.5 + 0.5 * np.tanh(level / width)

@@ -130,7 +130,7 @@ class ClickSegmenter:
         spacing = np.array(where.stacking.spacing)
         if where.plane is None:
             return Window(centre, self.first_view_mm, spacing, (self.slices, self.size, self.size))
-        side = self.first_view * (where.image.shape * spacing)[1:].max()
+        side = self.first_view * (spacing * where.image.shape)[1:].max()
         return Window(centre, side, spacing, (1, self.size, self.size))
 
     def _from_click(self, where: Field, point: tuple[int, ...]) -> tuple[Outline, float]:

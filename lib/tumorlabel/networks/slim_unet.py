@@ -1,6 +1,8 @@
 """A small U-Net on an ImageNet encoder: the network behind the click and proposal bundles."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import timm
 import torch
@@ -52,8 +54,8 @@ class SlimUNet(nn.Module):
         across_slices: bool = False,
     ) -> None:
         super().__init__()
-        self._encoder_options = {"model_name": encoder, "features_only": True, "out_indices": tuple(stages)}
-        self.encoder = timm.create_model(in_chans=in_channels, **self._encoder_options)
+        self._make_encoder = partial(timm.create_model, encoder, features_only=True, out_indices=tuple(stages))
+        self.encoder: Any = self._make_encoder(in_chans=in_channels)
         self.detail = _convolution(in_channels, widths[0], 3, stride=2)
         skips = self.encoder.feature_info.channels()
         self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(skips, widths[1:], strict=True))
@@ -64,7 +66,7 @@ class SlimUNet(nn.Module):
 
     def load_imagenet(self) -> None:
         """Start the encoder from timm's weights, which this downloads. They go to the first channel, the image."""
-        weights = timm.create_model(pretrained=True, in_chans=1, **self._encoder_options).state_dict()
+        weights = self._make_encoder(pretrained=True, in_chans=1).state_dict()
         name, stem = next(iter(self.encoder.state_dict().items()))
         weights[name] = torch.cat([weights[name], torch.randn_like(stem[:, 1:]) * weights[name].std() / 4], dim=1)
         self.encoder.load_state_dict(weights)

@@ -27,22 +27,23 @@ class Background:
             time.sleep(wait)
 
     def repeat(self, work: Callable[[], object], *, seconds: float, at_most: float | None = None) -> None:
-        """Do `work` every so many `seconds`; the slower it is, the longer the rest, up to `at_most`."""
+        """Do `work` every so many `seconds`. Slow work rests up to `at_most`, unless it returns that it found some."""
 
         def loop() -> None:
             rest, last_failure = seconds, None
             while True:
                 time.sleep(rest)
                 self.give_way()
-                start = time.monotonic()
+                start, found = time.monotonic(), None
                 try:
-                    work()
+                    found = work()
                     last_failure = None
                 except Exception as error:
                     if type(error) is not last_failure:
                         log_failure(error)
                     last_failure = type(error)
-                rest = max(seconds, min(at_most or seconds, REST_PER_WORK * (time.monotonic() - start)))
+                earned = (1 if found else REST_PER_WORK) * (time.monotonic() - start)
+                rest = max(seconds, min(at_most or seconds, earned))
 
         threading.Thread(target=loop, daemon=True).start()
 

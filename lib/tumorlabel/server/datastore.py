@@ -17,7 +17,7 @@ from tumorlabel.images.writing import write_viewer_image
 from tumorlabel.server.shelf import Shelf
 from tumorlabel.server.signin import without_ticket
 from tumorlabel.store.content import short_digest
-from tumorlabel.store.errors import ConflictError, NotFoundError
+from tumorlabel.store.errors import ConflictError, NotFoundError, cut_short
 from tumorlabel.store.proposals import Proposals
 from tumorlabel.store.records import Version
 from tumorlabel.store.store import Store, file_name
@@ -86,7 +86,12 @@ class StudiesDatastore(Datastore):
         key = f"{file_name(image_id)}-{short_digest(f'{decoded.pixels} {decoded.scan.geometry}')}"
         if not (path := self.viewer_images.get(key)):
             with self._store.workspace.draft() as draft:
-                write_viewer_image(decoded.scan, draft / f"{key}.nrrd")
+                try:
+                    write_viewer_image(decoded.scan, path := draft / f"{key}.nrrd")
+                except RuntimeError as error:
+                    raise cut_short() from error
+                if path.stat().st_size <= decoded.scan.voxels.nbytes:
+                    raise cut_short()
                 path = self.viewer_images.put(key, draft)
         return str(path)
 

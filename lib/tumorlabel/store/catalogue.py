@@ -44,13 +44,14 @@ class Catalogue:
         place = Workspace.of(studies, workspace)
         return Catalogue(Source(studies), place, Index(place, read_only=True))
 
-    def refresh(self) -> None:
-        """Look for added, changed and removed files. Requests go on while the studies are searched."""
+    def refresh(self) -> bool:
+        """Look for added, changed and removed files, and say if there were any. Requests go on meanwhile."""
         with self._scanning:
             state = self.source.state(self._found)
-            if state != self._state:
+            if has_changed := state != self._state:
                 self._found, self._state = self.source.cases(), state
                 self._rebind()
+            return has_changed
 
     def catch_up(self) -> None:
         """Take in what other processes stored."""

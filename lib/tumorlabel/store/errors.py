@@ -1,4 +1,6 @@
-"""Kinds of bad input that a server answers with a status of their own."""
+"""Errors that a server answers with a status of their own."""
+
+import errno
 
 from tumorlabel.errors import InputError
 
@@ -9,3 +11,8 @@ class NotFoundError(InputError):
 
 class ConflictError(InputError):
     """The request clashes with what is stored or running."""
+
+
+def cut_short() -> OSError:
+    """For a write by ITK, which does not say why it failed."""
+    return OSError(errno.ENOSPC, "No space left, it seems, since a file was cut short")

@@ -1,5 +1,6 @@
 """Store labels and uploads. Nothing that is stored is ever changed or deleted: a change is a further version."""
 
+import gzip
 import re
 import shutil
 import unicodedata
@@ -14,10 +15,11 @@ from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask
+from tumorlabel.images.scan import Scan
 from tumorlabel.images.writing import write_mask
 from tumorlabel.store.catalogue import Catalogue
 from tumorlabel.store.content import Decoded, DecodedCache, Stamp, read_unchanged
-from tumorlabel.store.errors import ConflictError, NotFoundError
+from tumorlabel.store.errors import ConflictError, NotFoundError, cut_short
 from tumorlabel.store.index import Index
 from tumorlabel.store.records import Fingerprint, Record, Version
 from tumorlabel.store.source import Source
@@ -86,7 +88,7 @@ class Store(Catalogue):
         )
         return self._append(
             image,
-            lambda path: write_mask(mask, path),
+            lambda path: _write_checked(mask, decoded.scan, path),
             action="submit",
             user=user,
             fingerprint=fingerprint,
@@ -161,6 +163,18 @@ def file_name(image: str) -> str:
     """A name like the image's that is safe on every file system and in a header. It need not be unique."""
     plain = unicodedata.normalize("NFKD", PurePosixPath(image).name).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9-]+", "_", plain).strip("_-")[:80] or "image"
+
+
+def _write_checked(mask: Mask, scan: Scan, path: Path) -> None:
+    """ITK says nothing when a full disk cuts its NIfTI file short, so the file is read back."""
+    try:
+        write_mask(mask, path)
+        gzip.decompress(path.read_bytes())
+        is_whole = np.array_equal(read_mask([path], scan).array, mask.array)
+    except (InputError, RuntimeError, EOFError):
+        is_whole = False
+    if not is_whole:
+        raise cut_short()
 
 
 def _check_name(image: str) -> None:

@@ -79,7 +79,7 @@ class ClickLesson:
 
     def _new(self, lesion: LabelledLesion, rng: np.random.Generator) -> Attempt:
         click, is_solid = rng.choice(lesion.clicks), len(lesion.image) > 1
-        side = self.first_view_mm if is_solid else self.first_view * (lesion.image.shape * lesion.spacing)[1:].max()
+        side = self.first_view_mm if is_solid else self.first_view * (lesion.spacing * lesion.image.shape)[1:].max()
         grid = (self.slices if is_solid else 1, self.size, self.size)
         window = Window(click, side * log_uniform(rng, 0.6, 1.5), lesion.spacing, grid, self.augmentation.warp(rng))
         has_box = rng.random() < self.boxes

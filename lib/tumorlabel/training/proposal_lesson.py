@@ -39,7 +39,7 @@ class ProposalLesson:
             image, mask = stacking.stack(example.scan.voxels), stacking.stack((example.mask | example.others).array)
             for plane in planes if mask.any() else planes[:: -(-len(planes) // NORMAL_PLANES)]:
                 self._planes.append(LabelledImage(image[[plane]], mask[[plane]], np.ones(3)))
-        return sum(plane.mask.any() for plane in self._planes)
+        return sum(bool(plane.mask.any()) for plane in self._planes)
 
     def loss(self, forward: Forward, rng: np.random.Generator, batch_size: int) -> torch.Tensor:
         chosen = [self._choose(rng) for _ in range(batch_size)]

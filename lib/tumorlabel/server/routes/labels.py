@@ -7,7 +7,6 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import BaseModel
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.reading import read_mask
 from tumorlabel.images.writing import encode_mask
 from tumorlabel.server.datastore import FINAL, ORIGINAL
 from tumorlabel.server.routes.common import Caller, ImageId, Params, attachment, receive
@@ -55,11 +54,12 @@ def submit(
 def download(call: Caller, label: ImageId, tag: str = FINAL, version: int | None = None) -> Response:
     """The label as 0 and 1 on its image's grid, whatever form it has in the studies."""
     store = call.service.store
-    if version is None:
-        mask = call.service.datastore.get_label(label, tag)
+    stored = store.current(label) if version is None else store.version(label, version)
+    if stored and tag in (FINAL, ORIGINAL):
+        content = store.path(stored).read_bytes()
     else:
-        mask = read_mask([store.path(store.version(label, version))], store.read(label).scan)
-    return attachment(encode_mask(mask, ".nii.gz"), f"{file_name(label)}.nii.gz")
+        content = encode_mask(call.service.datastore.get_label(label, tag), ".nii.gz")
+    return attachment(content, f"{file_name(label)}.nii.gz")
 
 
 @router.head("", include_in_schema=False)

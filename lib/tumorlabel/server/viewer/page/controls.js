@@ -1,6 +1,7 @@
 // Buttons, keys and the mouse.
 
 import { element, showError, write } from "./elements.js";
+import { released } from "./tools.js";
 import { toggleTraining } from "./training.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -106,6 +107,7 @@ function bindMouse(session, viewer, run) {
     if (press.button !== 0 || !session.isOpen || !viewport.element.contains(press.target)) return;
     /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
     if (tool === "click") {
+      released(viewport.element);
       const point = viewer.pointAt(press);
       const isRemoving = press.shiftKey || press.ctrlKey || press.altKey || press.metaKey;
       if (point) run(() => session.click(point, isRemoving ? "background" : "foreground"));

@@ -50,15 +50,28 @@ export function createTools(toolGroupService, marks) {
 }
 
 /**
- * Wait for the end of a stroke, and smooth over two habits of OHIF's brush on the way.
+ * Wait until the button is up. Cornerstone would hold the press back for 400 ms more, in case it becomes a double
+ * click, and then give it to whichever tool is chosen by that time. A move of the mouse ends that wait.
+ * @param {HTMLElement} viewport
+ */
+export async function released(viewport) {
+  /** @type {MouseEvent} */
+  const { clientX, clientY } = await new Promise((resolve) => addEventListener("mouseup", resolve, { once: true }));
+  for (const offset of [DAB_SPACING, 0]) viewport.dispatchEvent(moveTo(clientX + offset, clientY));
+}
+
+/**
+ * Wait for the end of a stroke, and see that it paints all that the mouse has passed over.
+ * @param {Ohif} brush
  * @param {HTMLElement} viewport
  * @param {MouseEvent} press
  */
-export async function followStroke(viewport, press) {
-  /** @param {number} clientX @param {number} clientY */
-  const moveTo = (clientX, clientY) => new MouseEvent("mousemove", { clientX, clientY, buttons: 1 });
+export async function followStroke(brush, viewport, press) {
+  // The brush paints where the mouse last moved, but never twice at one pixel, even after a scroll or an undo.
+  viewport.dispatchEvent(moveTo(press.clientX, press.clientY));
+  brush.configuration.strategySpecificConfiguration.centerIJK = undefined;
   let last = press;
-  /** It only dabs where the mouse is reported, so a quick stroke would be a row of dots. @param {MouseEvent} move */
+  /** A quick stroke would be a row of dots. @param {MouseEvent} move */
   const fillGap = (move) => {
     if (!move.isTrusted) return;
     const [across, down] = [move.clientX - last.clientX, move.clientY - last.clientY];
@@ -69,8 +82,11 @@ export async function followStroke(viewport, press) {
     last = move;
   };
   addEventListener("mousemove", fillGap, { capture: true });
-  await new Promise((resolve) => addEventListener("mouseup", resolve, { once: true }));
+  await released(viewport);
   removeEventListener("mousemove", fillGap, { capture: true });
-  // It holds back a single dab for 400 ms in case that becomes a double click, unless the mouse moves on.
-  for (const offset of [DAB_SPACING, 0]) viewport.dispatchEvent(moveTo(last.clientX + offset, last.clientY));
+}
+
+/** @param {number} clientX @param {number} clientY */
+function moveTo(clientX, clientY) {
+  return new MouseEvent("mousemove", { clientX, clientY, buttons: 1 });
 }

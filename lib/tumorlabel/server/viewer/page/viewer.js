@@ -119,7 +119,7 @@ export class Viewer {
     const covered = () => this.#find(STROKE_VALUES[tool], slices);
     this.#strokeInHand = () => ({ runs: covered(), value: STROKE_VALUES[tool] });
     element.addEventListener(cornerstone.Enums.Events.STACK_NEW_IMAGE, follow);
-    await followStroke(element, press);
+    await followStroke(this.tools.getToolInstance(tool), element, press);
     element.removeEventListener(cornerstone.Enums.Events.STACK_NEW_IMAGE, follow);
     this.#strokeInHand = undefined;
     return { runs: covered(), value: tool === "brush" ? TUMOUR : 0 };
@@ -172,8 +172,19 @@ export class Viewer {
       );
       hangingProtocolService.run({ studies: [study], activeStudy: study, displaySets: [displaySet] }, "default");
     });
+    this.viewport.element.addEventListener(cornerstone.Enums.Events.STACK_NEW_IMAGE, this.#keepStyle, true);
     await this.scrollTo(slice);
   }
+
+  /** Each slice's labels get a new actor. If that is drawn once before OHIF styles it, it never shows an outline. */
+  #keepStyle = () => {
+    const labels = () => this.viewport.getActors().find((/** @type {Ohif} */ entry) => entry.representationUID)?.actor;
+    const style = labels()?.getProperty();
+    queueMicrotask(() => {
+      if (style) labels()?.setProperty(style);
+      labels()?.getProperty().setUseLabelOutline(true);
+    });
+  };
 
   /** @param {number} value @param {Iterable<number>} slices @returns {Runs} */
   #find(value, slices) {
