@@ -26,8 +26,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm install --silent
+	npm run --silent lint
 
 bench: install
 	$(BIN)/python -m pip install --editable '.[benchmark]'
 	$(BIN)/python benchmarks/clicks.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/images.py
+	$(BIN)/python benchmarks/many_images.py
+	$(BIN)/python benchmarks/durability.py

@@ -36,9 +36,9 @@ def test_the_target_stays_on_its_image(augmentation):
 
     def brightness(images):
         seen.append(images)
-        return torch.from_numpy(30 * (images - (images.min() + images.max()) / 2))
+        return torch.from_numpy(12 * ((images - images.min()) / np.ptp(images) - 0.5))
 
-    assert lesson.loss(brightness, np.random.default_rng(0), 16) < 0.5
+    assert lesson.loss(brightness, np.random.default_rng(0), 16) < 0.05
     assert (len(np.unique(seen[0].round(2))) == 2) == (augmentation is None)
 
 

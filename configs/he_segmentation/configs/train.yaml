@@ -27,8 +27,8 @@ trainer:
     learning_rate: 0.0005
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 10
-    steps_per_epoch: 300
+    epochs: 4
+    steps_per_epoch: 250
     batch_size: 16
     learning_rate: 0.003
 

@@ -129,13 +129,14 @@ class Outline:
     def _pushed(self, click: np.ndarray, sign: int, opposed: Sequence[np.ndarray]) -> "Outline":
         window = self.window
         origin, gap = self.nearest_edge(click)
-        push = bell(window.distance(origin) / (1.7 * gap + 0.1))
+        push = bell(window.distance(origin) / (1.4 * gap + 0.08))
         for other in opposed:
             apart = np.linalg.norm((other - click) * window.spacing) / window.side
             push *= 1 - bell(window.distance(other) / min(apart, 0.15))
         # Logits level off, but distance keeps rising, so that a push moves the edge and never opens a hole.
         cell = window.grid[1] / np.array(window.grid)
-        depth = depth_inside(self.mask, cell) - depth_inside(~self.mask, cell)
+        outside = ndimage.distance_transform_edt(~self.mask, cell) if self.mask.any() else 1
+        depth = depth_inside(self.mask, cell) - np.float32(outside)
         level = np.clip(self.logits / 2, -1, 1) + np.sign(depth) * np.maximum(np.abs(depth) - 1, 0)
         needed = (0.75 - sign * _value_at(level, window, click)) / max(_value_at(push, window, click), 0.1)
         return Outline(window, 2 * (level + sign * needed * push))

@@ -106,7 +106,7 @@ def fold_back(mirrored: Sequence[Any], views: Sequence[View]) -> Any:
         if image.shape[-2:] != (view.side, view.side):
             raise InputError(f"Folding back takes a view at its own side of {view.side}, not {image.shape[-1]}.")
         here, middle = quarters == view.quarter, view.side // 2
-        copies[..., here] = image[..., rows[:, here] + middle, columns[:, here] + middle]
+        copies[..., *np.nonzero(here)] = image[..., rows[:, here] + middle, columns[:, here] + middle]
     return copies
 
 

@@ -151,8 +151,9 @@ def define(bundle: Bundle, like: str, network: partial[nn.Module], segmenter: di
     inference = yaml.safe_load((template.root / "configs" / "inference.yaml").read_bytes())
     inference |= {"network_def": describe(network), "segmenter": segmenter | {"_mode_": "callable"}}
     (configs / "inference.yaml").write_text(yaml.safe_dump(inference, sort_keys=False))
-    metadata = template.metadata | {"description": f"{bundle.root.name} of an experiment", "runtime": "torch"}
-    metadata["data_source"] = "The experiment's cases"
+    metadata = template.metadata
+    metadata["description"] = f"{bundle.root.name} of an experiment"
+    metadata |= {"runtime": "torch", "data_source": "The experiment's cases"}
     for tensor in (
         *metadata["network_data_format"]["inputs"].values(),
         metadata["network_data_format"]["outputs"]["pred"],

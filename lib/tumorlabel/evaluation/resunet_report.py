@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tumorlabel.evaluation.resunet_experiment import Reading, ResUNetExperiment
 
 SIDES = ("training", "validation")
-PUBLISHED = {
+PUBLISHED: dict[str, dict[str, float | None]] = {
     "RIDER, training": {"Accuracy": 0.7371, "Dice": 0.8628, "Mean IoU": 0.6712, "Specificity": 0.8451},
     "RIDER, validation": {"Accuracy": 0.7322, "Dice": 0.8532, "Mean IoU": 0.6540, "Specificity": 0.8224},
     "H&E, training": {"Accuracy": 0.9212, "Dice": None, "Mean IoU": None, "Specificity": 0.9423},

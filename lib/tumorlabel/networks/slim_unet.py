@@ -55,9 +55,10 @@ class SlimUNet(nn.Module):
     ) -> None:
         super().__init__()
         self._make_encoder = partial(timm.create_model, encoder, features_only=True, out_indices=tuple(stages))
-        self.encoder: Any = self._make_encoder(in_chans=in_channels)
+        encoder_network: Any = self._make_encoder(in_chans=in_channels)
+        self.encoder = encoder_network
         self.detail = _convolution(in_channels, widths[0], 3, stride=2)
-        skips = self.encoder.feature_info.channels()
+        skips = encoder_network.feature_info.channels()
         self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(skips, widths[1:], strict=True))
         self.refine = nn.ModuleList(_convolution(width, width, 3) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))

@@ -64,7 +64,7 @@ class Training:
                 epochs = f"Epoch {progress.get('epoch', 0)} of {progress.get('total_epochs', '?')}"
                 self.job.report(progress.get("message") or epochs, progress=progress)
 
-        command = [sys.executable, "-P", "-m", "tumorlabel.server.tethered", *arguments]
+        command = [sys.executable, "-P", "-m", "tumorlabel.cli.tethered", *arguments]
         with (
             tempfile.TemporaryFile() as output,
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as child,

@@ -41,7 +41,7 @@ def describe_study(view: View, modality: str, url_of: Callable[[int], str]) -> d
 def encode_slice(view: View, number: int) -> bytes:
     pixels = _pixels(view, number)
     image = Dataset()
-    image.update(_pixel_module(pixels))
+    image.update(_pixel_module(pixels))  # type: ignore[arg-type]
     image.SOPClassUID, image.SOPInstanceUID = SecondaryCaptureImageStorage, generate_uid()
     image.PixelData = pixels.tobytes()
     image.file_meta = FileMetaDataset()
