@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tumorlabel.errors import InputError
+from tumorlabel.errors import DISK_FULL, InputError
 from tumorlabel.images.formats import Format, channel_files, format_of
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.mask_files import read_picture_mask, read_volume_mask
@@ -66,6 +66,8 @@ def naming(path: Path, role: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in DISK_FULL:  # which is no fault of the file
+            raise
         raise InputError(f"Cannot use the {role} {path.name}: {cause_of(error)}.") from error
 
 

@@ -1,6 +1,5 @@
 """The whole web app. It takes the place of the stock routes, so a route that is not listed here does not exist."""
 
-import errno
 import logging
 from typing import Any
 
@@ -10,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.types import ASGIApp
 
-from tumorlabel.errors import InputError
+from tumorlabel.errors import DISK_FULL, InputError
 from tumorlabel.server.background import log_failure
 from tumorlabel.server.guard import Guard
 from tumorlabel.server.routes import auth, images, infer, jobs, labels, samples, sessions
@@ -43,7 +42,7 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
             status, text = 422, "; ".join(map(_fault, error.errors()[:5]))
         case OSError():
             log_failure(error)
-            status = 507 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 503
+            status = 507 if error.errno in DISK_FULL else 503
             text = f"The server cannot use its disk: {error.strerror}. Nothing that was stored before is changed."
         case _:
             status, text = 500, f"The server failed with {type(error).__name__}. Its log says where."

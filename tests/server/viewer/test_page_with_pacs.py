@@ -104,7 +104,8 @@ def test_no_tumour_is_an_empty_seg(server, orthanc, files, tab, tmp_path):
 
 
 def test_slicer_labels_a_case_of_the_pacs(server, orthanc, tmp_path):
-    client, image = server.client(tmp_path), case_of(server, "slicer")
+    # Under the page's own name, since the page may have been handed this case.
+    client, image = server.client(tmp_path, "tests"), case_of(server, "slicer")
     slicer = Slicer(client.next_sample("first", {"image": image})["path"])
     shown = slicer.import_mask(client.infer("us_deepgrow", image, {"foreground": [[*centre(LEFT), 0]]})[0])
     client.save_label(image, str(slicer.submit(tmp_path / "label.nii.gz")))
