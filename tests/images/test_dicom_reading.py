@@ -1,5 +1,6 @@
 import shutil
 import tarfile
+from pathlib import Path
 
 import gdcm
 import numpy as np
@@ -9,7 +10,7 @@ import SimpleITK as sitk
 from pydicom.pixel_data_handlers.util import convert_color_space
 
 from support.dicom_files import region, save_dicom, save_enhanced, save_series
-from support.scans import GEOMETRIES, GREY, VOXELS
+from support.scans import GEOMETRIES, GREY, TUMOUR, VOXELS
 from tumorlabel.errors import InputError
 from tumorlabel.images.cases import survey
 from tumorlabel.images.reading import read_mask, read_scan, scan_files
@@ -160,6 +161,45 @@ def test_copies_of_slices_are_not_phases(tmp_path):
     shutil.copy(files[2], tmp_path / "a" / "again")
     scans = [read_scan(case.image) for case in survey(tmp_path).cases]
     assert [(scan.phases, scan.geometry.shape) for scan in scans] == [(None, VOXELS.shape)] * 2
+
+
+@pytest.mark.parametrize("attributes", [{}, {"SOPInstanceUID": "1.2.7"}], ids=["new ids", "copied ids"])
+def test_a_mask_saved_under_its_images_headers_is_no_phase(tmp_path, attributes):
+    save_series(tmp_path / "p1/image", **attributes)
+    save_series(tmp_path / "p1/mask", [TUMOUR.astype(np.int16)], **attributes)
+    for name, voxels in [("a.dcm", VOXELS), ("a_mask.dcm", TUMOUR.astype(np.int16))]:
+        save_series(tmp_path / "p2", [voxels[:, :, 1:2]], PatientID="P2", **attributes)[0].rename(
+            tmp_path / "p2" / name
+        )
+    for case, part in zip(survey(tmp_path).cases, [slice(None), slice(1, 2)], strict=True):
+        scan = read_scan(case.image)
+        assert np.array_equal(scan.voxels, VOXELS[:, :, part])
+        assert np.array_equal(read_mask(case.masks, scan).array, TUMOUR[:, :, part])
+
+
+def test_a_copy_with_other_pixels_never_replaces_a_slice(tmp_path):
+    files = save_series(tmp_path)
+    copy = pydicom.dcmread(files[2])
+    copy.PixelData = bytes(len(copy.PixelData))
+    copy.save_as(tmp_path / "outline")
+    with pytest.raises(InputError, match="outline claim to be one slice"):
+        read_scan(files[0])
+
+
+def test_a_malformed_position_does_not_stop_the_rest(tmp_path):
+    save_series(tmp_path / "a")
+    bad = save_series(tmp_path / "b", [VOXELS[:, :, :2]], number=2, ImagePositionPatient=[1, 2])
+    result = survey(tmp_path)
+    assert (len(result.cases), set(result.skipped)) == (1, {f"b/{path.name}" for path in bad})
+
+
+def test_reading_a_series_does_not_list_every_other_patient_again(tmp_path, monkeypatch):
+    first, second, _ = (save_series(tmp_path / n, StudyInstanceUID=f"1.2.{n}")[0] for n in "123")
+    read_scan(first)
+    listed, glob = set(), Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.add(folder) or glob(folder, pattern))
+    read_scan(second)
+    assert listed == {tmp_path, second.parent}
 
 
 @pytest.mark.parametrize(("phases", "lost"), [([VOXELS], 2), (PHASES, 8), (PHASES, 17)])

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import pydicom
 from pydicom import Dataset
 
+from tumorlabel.errors import InputError
+
 _CACHE_VERSION = 1
 
 # Its warnings would put file names and non-conformant values, perhaps a patient's name, in the log.
@@ -98,6 +100,8 @@ def describe(dataset: Dataset) -> Header:
     positions = [numbers("ImagePositionPatient", "PlanePositionSequence", frame) for frame in described_frames]
     orientation = numbers("ImageOrientationPatient", "PlaneOrientationSequence")
     is_placed = len(positions) == frames and all(positions) and any(orientation) and text("Modality") != "US"
+    if is_placed and (len(orientation) != 6 or any(len(position) != 3 for position in positions)):
+        raise InputError("its position or orientation has too few or too many numbers")
     times = ("ContentDate", "ContentTime") if is_seg else ("AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime")
     counters = ("SeriesNumber", "TemporalPositionIdentifier", "TriggerTime", "AcquisitionNumber", "InstanceNumber")
     return Header(

@@ -10,7 +10,7 @@ from tumorlabel.errors import InputError
 from tumorlabel.images.dicom_headers import Header, read_dataset
 from tumorlabel.images.dicom_pixels import decode_frames
 from tumorlabel.images.dicom_series import series_of
-from tumorlabel.images.dicom_stack import arrange, has_spacing
+from tumorlabel.images.dicom_stack import arrange, has_spacing, identity
 from tumorlabel.images.pixels import scan_from_phases
 from tumorlabel.images.scan import Scan, Vector
 
@@ -21,12 +21,16 @@ _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
 def read_dicom(path: Path) -> Scan:
     paths, headers = zip(*series_of(path).items(), strict=True)
     stack = arrange(headers)
-    decoded = {}
-    for instance in sorted({frame.instance for phase in stack.phases for frame in phase}):
-        dataset = read_dataset(paths[instance])
+    decoded: list[list[np.ndarray]] = []
+    originals: dict[tuple, int] = {}
+    for instance, (file, header) in enumerate(zip(paths, headers, strict=True)):
+        dataset = read_dataset(file)
         if "PixelData" not in dataset:
-            raise InputError(f"{paths[instance].name} has no pixels; it may have been cut short")
-        decoded[instance] = decode_frames(dataset, headers[instance])
+            raise InputError(f"{file.name} has no pixels; it may have been cut short")
+        decoded.append(decode_frames(dataset, header))
+        original = originals.setdefault(identity(header), instance)
+        if original != instance and not np.array_equal(decoded[original], decoded[instance]):
+            raise InputError(f"{paths[original].name} and {file.name} claim to be one slice, but their pixels differ")
     phases = np.array([[decoded[frame.instance][frame.number] for frame in phase] for phase in stack.phases])
     first: Header = headers[0]
     modality: Any = first.modality if first.modality in ("US", "MR", "SM") else None

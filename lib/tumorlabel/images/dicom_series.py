@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from tumorlabel.errors import InputError
 from tumorlabel.images.dicom_headers import Header, header_of
 from tumorlabel.images.formats import Format, format_of
+from tumorlabel.images.layouts import mask_name
 
 Series = dict[Path, Header]
 """The files of one scan, sorted by path."""
@@ -24,6 +25,7 @@ _LONGEST_DYNAMIC_REPETITION_MS = 1500
 _members: LRUCache[Path, tuple[list[Path], list[int]]] = LRUCache(64)
 _members_lock = threading.Lock()
 _tops: set[Path] = set()
+_first_slices: dict[Path, tuple[int, Path]] = {}
 
 
 def confine_to(studies: Path) -> None:
@@ -47,7 +49,9 @@ def group_files(headers: Mapping[Path, Header]) -> list[Series]:
             continue
         folder = path.parent
         neighbourhood = folder.parent, folder_studies.setdefault(folder, header.study)
-        alike = stacks[(*neighbourhood, header.patient, header.study, *header.size[:2], *header.contrast)]
+        # A mask that was saved under its image's header differs from it only by name.
+        role = (mask.family, mask.is_other) if (mask := mask_name(f"{folder.name}/{path.name}")) else None
+        alike = stacks[(*neighbourhood, role, header.patient, header.study, *header.size[:2], *header.contrast)]
         stack = next((stack for stack in reversed(alike) if _continues(stack, folder, header)), None)
         if stack is None:
             alike.append(stack := {})
@@ -103,7 +107,11 @@ def _folder_stamp(files: list[Path]) -> list[int]:
 
 
 def _images_in(folder: Path, pattern: str = "[!.]*") -> Iterator[tuple[Path, Header]]:
-    for path in sorted(folder.glob(pattern), key=str):
+    return _images_among(sorted(folder.glob(pattern), key=str))
+
+
+def _images_among(paths: list[Path]) -> Iterator[tuple[Path, Header]]:
+    for path in paths:
         header = None
         with contextlib.suppress(Exception):  # A damaged slice shows as a gap; any other file is not our concern.
             header = header_of(path) if format_of(path.name) is Format.DICOM and path.is_file() else None
@@ -112,7 +120,15 @@ def _images_in(folder: Path, pattern: str = "[!.]*") -> Iterator[tuple[Path, Hea
 
 
 def _first_study(folder: Path) -> str | None:
-    return next((header.study for _, header in _images_in(folder) if header.positions), None)
+    """Each series asks this of every folder beside it, so an unchanged folder is not listed again."""
+    changed = folder.stat().st_mtime_ns
+    seen, first = _first_slices.get(folder, (None, folder))
+    for path, header in _images_among([first]) if seen == changed else _images_in(folder):
+        if header.positions:
+            _first_slices[folder] = changed, path
+            return header.study
+    _first_slices.pop(folder, None)
+    return None
 
 
 def _continues(stack: Series, folder: Path, header: Header) -> bool:

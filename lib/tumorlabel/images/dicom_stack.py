@@ -36,8 +36,7 @@ def arrange(headers: Sequence[Header]) -> Stack:
         across, down = first.pixel_spacing if has_spacing(first) else (1.0, 1.0)
         return Stack([[Frame(0, k) for k in range(count)]], Geometry((width, height, count), (across, down, 1.0)))
 
-    # A file that was saved twice counts once.
-    distinct = {(header.uid, *header.order, *header.positions[0]): index for index, header in enumerate(headers)}
+    distinct = {identity(header): index for index, header in enumerate(headers)}
     frames = [Frame(index, number) for index in distinct.values() for number in range(headers[index].size[2])]
     check_size((*first.size[:2], len(frames), first.size[3]))
     frames.sort(key=lambda frame: (headers[frame.instance].order, headers[frame.instance].frame_order[frame.number]))
@@ -58,6 +57,11 @@ def arrange(headers: Sequence[Header]) -> Stack:
     by_slice = np.argsort(slice_numbers, kind="stable").reshape(len(levels), -1)
     phases = [[frames[index] for index in phase] for phase in by_slice.T]
     return Stack(phases, Geometry.from_affine((*first.size[:2], len(levels)), affine))
+
+
+def identity(header: Header) -> tuple:
+    """Shared by the copies of a file that was saved twice, which count once."""
+    return header.uid, *header.order, *(header.positions[0] if header.positions else ())
 
 
 def plane_affine(header: Header, frame: int = 0) -> np.ndarray:
