@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -54,6 +55,7 @@ FORMS = {
     "on a nearly black ground": painted((250, 250, 250), (2, 2, 2)),
     "palette": indexed(LESION, [0, 0, 0, 128, 0, 0]),
     "palette with black last": indexed(~LESION, [255, 255, 255, 0, 0, 0]),
+    "blank palette": indexed(LESION, [0] * 768),
     "palette of a colour map": indexed(LESION, [68, 1, 84, 253, 231, 37]),
 }
 
@@ -62,6 +64,18 @@ FORMS = {
 @pytest.mark.parametrize("pixels", FORMS.values(), ids=FORMS)
 def test_every_form_of_a_picture_mask_gives_the_same_outline(tmp_path, name, pixels):
     assert np.array_equal(outline(save_picture(tmp_path / name, pixels)), LESION)
+
+
+@pytest.mark.parametrize("name", ["m.png", "m.tif"])
+@pytest.mark.parametrize("value", [1, 255, 65535])
+def test_a_mask_in_sixteen_bit_colour_is_not_taken_for_empty(tmp_path, name, value):
+    cv2.imwrite(str(tmp_path / name), np.dstack([LESION * np.uint16(value)] * 3))
+    assert np.array_equal(outline(tmp_path / name), LESION)
+
+
+def test_a_mask_saved_with_no_palette_holds_label_numbers(tmp_path):
+    picture = Image.frombytes("P", LESION.shape[::-1], LESION.tobytes())
+    assert np.array_equal(outline(save_picture(tmp_path / "m.png", picture)), LESION)
 
 
 @pytest.mark.parametrize("quality", [30, 75, 95])
@@ -82,6 +96,11 @@ REFUSED = {
     "two colours": ("m.png", painted((255, 0, 0), second=(0, 255, 0)), "#00ff00"),
     "two colours in a JPEG": ("m.jpg", painted((255, 0, 0), second=(255, 255, 255)), "none of its labels"),
     "two palette entries": ("m.png", indexed(LESION + 2 * SKIN, [0, 0, 0, 128, 0, 0, 0, 128, 0]), "'1', '2'"),
+    "a number inside a void edge": (
+        "m.png",
+        np.where(LESION, 1, ndimage.binary_dilation(LESION) * 255).astype(np.uint8),
+        "'1', '255'",
+    ),
     "black on white": ("m.png", ~LESION, "background"),
     "numbers in a JPEG": ("m.jpg", LESION.astype(np.uint8), "JPEG"),
     "an image": ("m.png", GREY, "not a mask"),

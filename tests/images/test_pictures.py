@@ -2,6 +2,7 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -29,9 +30,16 @@ def test_deep_pictures_keep_their_values(tmp_path, name, dtype):
     assert voxels.dtype.isnative
 
 
-def test_sixteen_bit_grey_saved_as_colour_keeps_its_values(tmp_path):
-    cv2.imwrite(str(tmp_path / "a.png"), np.dstack([GREY.astype(np.uint16)] * 3))
-    assert np.array_equal(read_scan(tmp_path / "a.png").voxels[:, :, 0].T, GREY)
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_sixteen_bit_grey_saved_as_colour_keeps_its_values(tmp_path, name):
+    cv2.imwrite(str(tmp_path / name), np.dstack([GREY.astype(np.uint16)] * 3))
+    assert np.array_equal(read_scan(tmp_path / name).voxels[:, :, 0].T, GREY)
+
+
+def test_sixteen_bit_colour_may_lie_in_planes(tmp_path):
+    planes = np.stack([GREY.astype(np.uint16)] * 3)
+    imagecodecs.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate", compression="deflate")
+    assert np.array_equal(read_scan(tmp_path / "a.tif").voxels[:, :, 0].T, GREY)
 
 
 @pytest.mark.parametrize("mode", ["1", "P"])

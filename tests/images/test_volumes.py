@@ -62,6 +62,11 @@ def test_a_converted_picture_is_not_calibrated_by_its_dpi(tmp_path, spacing, is_
     assert (scan.millimetres is not None) == is_calibrated
 
 
+def test_an_array_saved_with_no_geometry_is_not_calibrated(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(VOXELS, np.eye(4)), tmp_path / "a.nii")
+    assert read_scan(tmp_path / "a.nii").millimetres is None
+
+
 def test_values_that_are_not_numbers_become_zero(tmp_path):
     voxels = VOXELS.astype(float)
     voxels[0, 0, :2] = np.nan, np.inf

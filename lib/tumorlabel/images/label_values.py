@@ -48,6 +48,8 @@ def painted_foreground(page: np.ndarray, names: Mapping[int, str] | None, *, is_
         if is_lossy:
             raise InputError("it is a JPEG of label numbers, which compression has blurred; save it as PNG")
         return numbered_foreground(brightness, names)
+    if not is_lossy and _has_void_label(brightness):
+        return numbered_foreground(brightness, names)
     foreground = brightness > peak / 2
     _refuse_photograph(brightness, peak)
     regions = _flat_colours(paint, brightness, _JPEG_NOISE if is_lossy else 0)
@@ -63,6 +65,14 @@ def _flatten_alpha(page: np.ndarray) -> np.ndarray:
         return page[..., :3]
     paint = cv2.cvtColor(page, cv2.COLOR_RGBA2mRGBA)[..., :3]
     return paint if paint.any() else page[..., 3:]  # Black paint on a transparent ground.
+
+
+def _has_void_label(brightness: np.ndarray) -> bool:
+    """Label numbers beside 255, which many data sets use for "ignore". A soft edge has many more shades."""
+    is_number = (brightness > 0) & (brightness <= _MAX_LABEL_NUMBER)
+    if brightness.min() != 0 or not cv2.erode(is_number.view(np.uint8), np.ones((3, 3), np.uint8)).any():
+        return False
+    return bool((brightness[brightness > _MAX_LABEL_NUMBER] == 255).all())
 
 
 def _refuse_photograph(brightness: np.ndarray, peak: float) -> None:

@@ -13,7 +13,7 @@ from tumorlabel.images.alignment import align, require_shape
 from tumorlabel.images.label_values import numbered_foreground, painted_foreground
 from tumorlabel.images.limits import check_size
 from tumorlabel.images.mask import Mask
-from tumorlabel.images.pictures import decode_pages, exif_orientation, open_picture
+from tumorlabel.images.pictures import decode_in_full, decode_pages, exif_orientation, is_deep_colour, open_picture
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.images.segments import is_tumour, tumour_segments
 
@@ -28,6 +28,8 @@ def read_picture_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) -
         check_size(picture.size)
         if picture.mode == "P" and _holds_label_numbers(picture):
             pages = np.asarray(picture)[None]
+        elif is_deep_colour(picture) and 0 < (deep := decode_in_full(picture, path)).max() < 256:
+            pages = np.atleast_3d(deep[0]).max(axis=2)[None]  # Pillow would see only black.
         else:
             pages = decode_pages(
                 picture.convert("L") if picture.mode == "1" and picture.format != "TIFF" else picture, "RGBA"
@@ -83,10 +85,13 @@ def _segmentation_foreground(layers: np.ndarray, header: dict[str, str]) -> np.n
 def _holds_label_numbers(picture: Image.Image) -> bool:
     """Annotation tools number the labels, and add a palette only to show them. Editors order a palette at will."""
     used = np.flatnonzero(picture.histogram())
-    shades = np.reshape(picture.getpalette() or [], (-1, 3)).max(axis=1)
-    is_dark_first = len(used) > 1 and used[0] == 0 and (shades[0] < shades[used[1:]]).all()
-    is_soft = (np.ptp(np.reshape(picture.getpalette() or [], (-1, 3))[used], axis=1) == 0).all()
-    return bool(is_dark_first and not is_soft and used[-1] < 8 and not picture.has_transparency_data)
+    if len(used) == 1 or picture.has_transparency_data:
+        return False
+    colours = np.reshape([*(picture.getpalette() or []), *[0] * 768], (-1, 3))[used]
+    shades = colours.max(axis=1)
+    is_dark_first = used[0] == 0 and (shades[0] < shades[1:]).all()
+    is_soft = (np.ptp(colours, axis=1) == 0).all()
+    return bool(not colours.any() or (is_dark_first and not is_soft and used[-1] < 8))  # Scripts leave it blank.
 
 
 def _in_stored_order(foreground: np.ndarray, orientation: int, target: Geometry) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.limits import MAX_PICTURE_PIXELS, check_size
@@ -13,6 +13,7 @@ from tumorlabel.images.pixels import scan_from_frames
 from tumorlabel.images.scan import Geometry, Scan, Vector
 
 MILLIMETRES_PER_INCH = 25.4
+_SEPARATE_PLANES = 2
 
 logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # It warns of colour profiles, which are not used.
 
@@ -21,13 +22,14 @@ def read_picture(path: Path) -> Scan:
     """The pages of a TIFF are the frames of a cine. Alpha is ignored."""
     with open_picture(path) as picture:
         orientation = exif_orientation(picture)
-        frames = _decode_png(picture, path) if picture.format == "PNG" else decode_pages(picture, "RGB")
+        is_plain = picture.format != "PNG" and not is_deep_colour(picture)
+        frames = decode_pages(picture, "RGB") if is_plain else decode_in_full(picture, path)
         count, height, width = frames.shape[:3]
         geometry = Geometry((width, height, count), _itk_spacing(picture), exif_orientation=orientation)
     return scan_from_frames(frames, geometry, is_cine=count > 1)
 
 
-def open_picture(path: Path) -> Image.Image:
+def open_picture(path: Path) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF"))
     except UnidentifiedImageError:
@@ -60,10 +62,20 @@ def exif_orientation(picture: Image.Image) -> int:
     return orientation if orientation in range(1, 9) else 1
 
 
-def _decode_png(picture: Image.Image, path: Path) -> np.ndarray:
-    """libpng is a fifth faster than Pillow, and keeps 16 bits of colour."""
+def is_deep_colour(picture: ImageFile.ImageFile) -> bool:
+    """Whether it is one upright page of 16-bit colour, of which Pillow keeps the upper 8 bits. Ask before decoding."""
+    is_turned = getattr(picture, "tag_v2", {}).get(ExifTags.Base.Orientation, 1) != 1
+    is_deep = picture.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in picture.tile)
+    return is_deep and picture.format in ("PNG", "TIFF") and not is_turned and getattr(picture, "n_frames", 1) == 1
+
+
+def decode_in_full(picture: Image.Image, path: Path) -> np.ndarray:
+    """Decode a PNG or a TIFF's first page with all its bits. libpng is also a fifth faster than Pillow."""
     check_size(picture.size)
-    pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    decode = imagecodecs.png_decode if picture.format == "PNG" else imagecodecs.tiff_decode
+    pixels = np.atleast_3d(decode(path.read_bytes()))
+    if getattr(picture, "tag_v2", {}).get(ExifTags.Base.PlanarConfiguration) == _SEPARATE_PLANES:
+        pixels = np.moveaxis(pixels, 0, -1)
     return pixels[None, :, :, 0] if pixels.shape[2] < 3 else pixels[None, :, :, :3]
 
 

@@ -22,10 +22,10 @@ _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImag
 
 def read_volume(path: Path) -> Scan:
     layers, geometry, header = load_volume(path)
-    # Converters write a spacing of 1 for a picture whose scale they do not know, and Slicer writes its DPI.
-    is_flat = geometry.shape[2] == 1
+    # Converters write a spacing of 1 for an image whose scale they do not know, and Slicer writes its DPI.
+    has_no_thickness = geometry.shape[2] == 1 or geometry.spacing[2] == 1
     is_unplaced = geometry.origin == (0, 0, 0) and np.allclose(np.abs(geometry.direction), np.eye(3).ravel())
-    is_calibrated = not (is_unplaced and is_flat and _is_print_spacing(geometry.spacing[0]))
+    is_calibrated = not (is_unplaced and has_no_thickness and _is_print_spacing(geometry.spacing[0]))
     millimetres = geometry.spacing if is_calibrated else None
     if header["is_colour"]:
         return scan_from_frames(np.moveaxis(layers[:3], 0, -1), geometry, millimetres=millimetres)
