@@ -43,7 +43,6 @@ def test_a_list_reads_the_same_however_it_was_saved(listing, content):
         ("../x/é 1.png,../x/z.png,", "no file '../x/z.png'"),
         ("../x/é 1.png,,test", "fold 'test'"),
         ("../x/é 1.png,,1,5", "4 cells"),
-        ("../x/b.png,,0", "another fold"),
         (",../x/m1.png,", "no file ''"),
     ],
 )
@@ -51,6 +50,14 @@ def test_a_bad_row_is_named_and_the_rest_are_kept(listing, row, cause):
     listing.write_text(f"image,mask,fold\n../x/b.png,,1\n{row}\n")
     result = survey(listing)
     assert [case.id for case in result.cases] == ["x/b"]
+    assert cause in result.skipped["cases.csv, line 3"]
+
+
+@pytest.mark.parametrize(("row", "cause"), [("../x/b.png,../x/z.png,1", "no file"), ("../x/b.png,,0", "another fold")])
+def test_an_image_is_never_kept_with_only_some_of_its_rows(listing, row, cause):
+    listing.write_text(f"image,mask,fold\n../x/b.png,../x/m1.png,1\n{row}\n../x/m2.png,,\n")
+    result = survey(listing)
+    assert [case.id for case in result.cases] == ["x/m2"]
     assert cause in result.skipped["cases.csv, line 3"]
 
 

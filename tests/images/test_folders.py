@@ -32,6 +32,8 @@ LAYOUTS = {
     "BUSI as published": {"Dataset_BUSI_with_GT/benign/b (1).png": ["Dataset_BUSI_with_GT/benign/b (1)_mask.png"]},
     "a folder of both": {"images_masks/a.png": ["images_masks/a_mask.png"]},
     "words that hold a mask's": {"segment1.png": [], "damask.png": [], "mother.png": [], "labelled/a.png": []},
+    "no gap after a number": {"case1.png": ["case1Mask.png"]},
+    "a mask's word in an image's name": {"us_seg_study_1.png": ["us_seg_study_1_mask.png"]},
     "numbered volumes": {"scan_0000.nii": [], "scan_0001.nii": []},
 }
 
@@ -58,7 +60,21 @@ def test_each_mask_goes_to_its_image(tmp_path, layout):
 
 @pytest.mark.parametrize(
     "stray",
-    ["z_mask.png", "z_tumor.png", "z_other1.png", "masks/z.png", "z.seg.nrrd", "labels/original/b.nii", "b_pred.png"],
+    [
+        "z_mask.png",
+        "z_tumor.png",
+        "z_other1.png",
+        "masks/z.png",
+        "z.seg.nrrd",
+        "labels/original/b.nii",
+        "b_pred.png",
+        "pred_b.png",
+        "b_mask_v2.png",
+        "b_mask (1).png",
+        "b_mask - Copy.png",
+        "b_mask.png.png",
+        "b_seg_final.nii",
+    ],
 )
 def test_a_stray_mask_or_a_prediction_is_neither_an_image_nor_a_label(tmp_path, stray):
     touch(tmp_path, "a.png", "a_tumor.png", "b.png", stray)

@@ -25,12 +25,19 @@ def survey_list(path: Path) -> Survey:
     survey, cases = Survey(), dict[Path, Case]()
     folder = path.absolute().parent.resolve()
     header, rows = _table(path)
+    spoilt: set[Path | None] = set()
     for line, cells in rows:
+        image = None
         try:
-            case = _case(_row(header, cells), folder)
-            cases[case.image] = _merge(cases[case.image], case) if case.image in cases else case
+            row = _row(header, cells)
+            image = _file(row.pop("image"), folder)
+            case = _case(image, row, folder)
+            cases[image] = _merge(cases[image], case) if image in cases else case
         except InputError as error:
             survey.skipped[f"{path.name}, line {line}"] = str(error)
+            spoilt.add(image)
+    # An image's other rows would teach the lesion of a skipped one as background, or put it in the wrong fold.
+    cases = {image: case for image, case in cases.items() if image not in spoilt}
     # Without its leading "../", an id can name a file under another folder.
     names = [re.sub(r"^(\.\./)+", "", Path(os.path.relpath(image, folder)).as_posix()) for image in cases]
     if len(set(names)) < len(names):
@@ -73,8 +80,7 @@ def _row(header: list[str], cells: list[str]) -> dict[str, str]:
     return {column: cell for column, cell in itertools.zip_longest(header, cells, fillvalue="") if column}
 
 
-def _case(row: dict[str, str], folder: Path) -> Case:
-    image = _file(row.pop("image"), folder)
+def _case(image: Path, row: dict[str, str], folder: Path) -> Case:
     masks, others = (
         tuple(_file(name, folder) for name in row.pop(column, "").split("|") if name.strip())
         for column in ("mask", "other")

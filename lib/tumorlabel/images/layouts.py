@@ -20,10 +20,11 @@ _GAP = "[-_. ]"
 _MASK_FOLDER = re.compile(rf"(?:(.+){_GAP})?({_MASK})(?:(tr|ts)|{_GAP}(.+))?")
 _IMAGE_FOLDER = re.compile(rf"(?:(.+){_GAP})?({_IMAGE})(?:(tr|ts)|{_GAP}(.+))?")
 _MIXED_FOLDER = re.compile(rf"(^|{_GAP})(with|without|no|and|&){_GAP}|({_IMAGE}).({_MASK})")
-_MASK_SUFFIX = re.compile(rf"(.*?)(?:^|{_GAP}+)({_MASK}|{_LESION}|other)(?:{_GAP}?\d+)?")
+_MASK_SUFFIX = re.compile(rf"(.*?)(?:^|{_GAP}+|(?<=\d))({_MASK}|{_LESION}|other)(?:{_GAP}?\d+)?")
 _MASK_PREFIX = re.compile(rf"({_MASK}){_GAP}*((?<![a-z]).+|\d.*)")
 _IMAGE_WORD = re.compile(rf"^({_IMAGE})({_GAP}+|(?=\d))|{_GAP}({_IMAGE})$")
-_PREDICTED = re.compile(rf"(^|/)labels/original/|(^|/)({_PREDICTION})/|{_GAP}({_PREDICTION})(_mask)?$")
+_MASK_INSIDE = re.compile(rf"(.+?){_GAP}+({_MASK}|{_PREDICTION})\d*[^a-z\d].*")
+_PREDICTED = re.compile(rf"(^|/)labels/original/|(^|/)({_PREDICTION})(/|{_GAP}[^/]*$)|{_GAP}({_PREDICTION})(_mask)?$")
 _CHANNEL = re.compile(r"_\d{4}$")
 
 
@@ -73,6 +74,12 @@ def mask_name(name: str, *, by_folder: bool = True) -> MaskName | None:
     family = folder.masks_root or (*folder.key, "lesion" if word in ("tumor", "tumour", "other") else word)
     keys = [(folder.key, stem) for stem in stems]
     return MaskName(keys, family, is_sure, word == "other", folder.is_final, bool(folder.masks_root))
+
+
+def variant_of(name: str) -> Key | None:
+    """The image that a name such as a_mask_v2 starts with. Whether it adds to a_mask or replaces it is unknown."""
+    folders, stem, _ = _parts(name)
+    return (_folder(folders).key, match[1]) if (match := _MASK_INSIDE.fullmatch(stem)) else None
 
 
 def image_keys(name: str) -> list[list[Key]]:

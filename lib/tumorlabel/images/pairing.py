@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tumorlabel.images.formats import split_extension
-from tumorlabel.images.layouts import Key, MaskName, image_keys, mask_name
+from tumorlabel.images.layouts import Key, MaskName, image_keys, mask_name, variant_of
 
 
 class Pairing(NamedTuple):
@@ -24,9 +24,11 @@ def pair(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> Pairing:
     if by_name := {name: meaning for name in ordinary if (meaning := mask_name(name, by_folder=False))}:
         masks = _confirmed(masks | by_name, names, aliases)
     images = [name for name in names if name not in masks]
+    variants = _variants(images, aliases)
+    images = [name for name in images if name not in variants]
     index = _Index(images if masks else [], aliases)
 
-    pairing = Pairing({name: {} for name in images}, {})
+    pairing = Pairing({name: {} for name in images}, variants)
     for name, mask in masks.items():
         match index.owners(name, mask):
             case [owner]:
@@ -36,6 +38,17 @@ def pair(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> Pairing:
             case [first, second, *_]:
                 pairing.strays[name] = f"it could be the mask of {first} or of {second}"
     return pairing
+
+
+def _variants(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Why each file such as "a_mask - Copy.png" is neither an image nor a label."""
+    keys = {name: key for name in names if (key := variant_of(name))}
+    index = _Index(names if keys else [], aliases)
+    return {
+        name: f"it is named as a mask of {images[0]}, with an unknown ending; rename it, or use a case list"
+        for name, key in keys.items()
+        if (images := index.named(key))
+    }
 
 
 def _confirmed(
@@ -56,6 +69,9 @@ class _Index:
                 for tier, keys in zip(self._tiers, image_keys(name), strict=True):
                     for key in keys:
                         tier[key][image] = None
+
+    def named(self, key: Key) -> list[str]:
+        return list(self._tiers[0].get(key, ()))
 
     def owners(self, name: str, mask: MaskName) -> list[str]:
         """Return the images that match best. Several mean that the name is ambiguous."""
