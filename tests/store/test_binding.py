@@ -85,3 +85,13 @@ def test_a_workspace_gives_no_labels_to_other_studies_with_the_same_names(studie
     submit(Store.open(studies, tmp_path / "work"), "a", 1)
     write_picture(tmp_path / "other" / "a.png", 8)
     assert labels(Store.open(tmp_path / "other", tmp_path / "work")) == {}
+
+
+def test_a_restored_label_follows_an_image_that_was_saved_again_and_then_renamed(studies, submit):
+    store = Store.open(studies)
+    first = submit(store, "a", 1)
+    Image.open(studies / "a.png").copy().save(studies / "a.png", compress_level=0)
+    submit(store, "a", 2)
+    store.restore("a", first.number, "ann")
+    (studies / "a.png").rename(studies / "z.png")
+    assert labels(Store.open(studies)) == {"z": 1}

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support.scans import TUMOUR, save_volume
 from support.server import numbered_mask, write_picture
 from tumorlabel.errors import InputError
+from tumorlabel.images.scan import Geometry
 from tumorlabel.store import Workspace, open_cases
 from tumorlabel.store.errors import ConflictError, NotFoundError
 from tumorlabel.store.store import Store
@@ -151,3 +153,17 @@ def test_a_workspace_that_was_moved_away_does_not_grow_again(studies, submit, tm
     with pytest.raises(FileNotFoundError):
         submit(store, "a", 1)
     assert not (tmp_path / "work").exists()
+
+
+def test_a_sheared_volume_keeps_its_label(tmp_path):
+    geometry = Geometry(TUMOUR.shape, (0.7, 0.9, 4), (1, 2, 3), (1, 0, 0.28, 0, 1, 0, 0, 0, 0.96))
+    save_volume(tmp_path / "studies/a.nrrd", geometry=geometry)
+    store = Store.open(tmp_path / "studies")
+    version = store.submit("a", save_volume(tmp_path / "label.nrrd", TUMOUR, geometry), "ann")
+    store.restore("a", version.number, "ann")
+    assert np.array_equal(store.label("a").array, TUMOUR)
+
+
+def test_a_mistyped_workspace_is_pointed_out(studies, tmp_path, caplog):
+    open_cases(studies, tmp_path / "wrok")
+    assert "no workspace" in caplog.text

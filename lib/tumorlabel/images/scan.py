@@ -35,6 +35,13 @@ class Geometry:
         """Slicer reverses the slices of a left-handed volume as it loads it, so its k is `shape[2] - 1 - k`."""
         return bool(np.linalg.det(self.affine) < 0)
 
+    @property
+    def is_sheared(self) -> bool:
+        """Whether squaring its axes, as ITK does to write NIfTI, could move a voxel by a tenth of its size."""
+        axes = np.reshape(self.direction, (3, 3))
+        reach = np.multiply(self.shape, self.spacing) / min(self.spacing)
+        return bool((np.abs(axes.T @ axes - np.eye(3)) @ reach).max() > 0.1)
+
     @classmethod
     def from_affine(cls, shape: Sequence[int], affine: np.ndarray) -> "Geometry":
         spacing = np.linalg.norm(affine[:3, :3], axis=0)

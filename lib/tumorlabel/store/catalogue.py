@@ -1,5 +1,6 @@
 """Which images there are, and which label each has now. It only reads."""
 
+import logging
 import threading
 from collections import defaultdict
 from dataclasses import replace
@@ -13,6 +14,8 @@ from tumorlabel.store.journal import Journal
 from tumorlabel.store.records import Record, Version
 from tumorlabel.store.source import Source
 from tumorlabel.store.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 
 class Catalogue:
@@ -42,6 +45,8 @@ class Catalogue:
     @staticmethod
     def read_only(studies: Path, workspace: Path | None = None) -> "Catalogue":
         place = Workspace.of(studies, workspace)
+        if workspace and not place.root.exists():  # A slip in its name would bring back the masks that were corrected.
+            logger.warning("There is no workspace %s yet, so no submitted label is used.", workspace)
         return Catalogue(Source(studies), place, Index(place, read_only=True))
 
     def refresh(self) -> bool:

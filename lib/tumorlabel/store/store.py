@@ -13,6 +13,7 @@ import numpy as np
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
+from tumorlabel.images.formats import split_extension
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask
 from tumorlabel.images.scan import Scan
@@ -89,6 +90,7 @@ class Store(Catalogue):
         return self._append(
             image,
             lambda path: _write_checked(mask, decoded.scan, path),
+            extension=".nrrd" if mask.geometry.is_sheared else ".nii.gz",
             action="submit",
             user=user,
             fingerprint=fingerprint,
@@ -106,10 +108,13 @@ class Store(Catalogue):
         """Store a copy of an earlier version as the newest."""
         old = self.version(image, number)
         read_mask([self.path(old)], self.read(image).scan)  # a damaged file must not replace a good one
-        kept = {"fingerprint": old.fingerprint, "model": old.model, "model_version": old.model_version}
+        # The newest fingerprint is that of the image's present bytes, by which the label follows a new name.
+        fingerprint = self.history(image)[-1].fingerprint
+        kept = {"fingerprint": fingerprint, "model": old.model, "model_version": old.model_version}
         return self._append(
             image,
             lambda path: shutil.copyfile(self.path(old), path),
+            extension=split_extension(self.path(old).name)[1],
             action="restore",
             user=user,
             restored=number,
@@ -147,7 +152,7 @@ class Store(Catalogue):
         return self._decoded.get(path, stamp, lambda: read_unchanged(path, files, stamp)), stamp
 
     def _append(self, image: str, write: Callable[[Path], object] | None, **fields: Any) -> Version:
-        name = f"{file_name(image)}.nii.gz" if write else None
+        name = file_name(image) + fields.pop("extension") if write else None
         self.history(image)
         with self.workspace.draft() as draft:
             if write and name:
@@ -169,7 +174,8 @@ def _write_checked(mask: Mask, scan: Scan, path: Path) -> None:
     """ITK says nothing when a full disk cuts its NIfTI file short, so the file is read back."""
     try:
         write_mask(mask, path)
-        gzip.decompress(path.read_bytes())
+        if path.suffix == ".gz":
+            gzip.decompress(path.read_bytes())
         is_whole = np.array_equal(read_mask([path], scan).array, mask.array)
     except (InputError, RuntimeError, EOFError):
         is_whole = False
