@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from starlette.testclient import TestClient
 
+from support.dicom_files import save_series
 from support.server import numbered_mask, write_picture
 from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
@@ -62,6 +63,11 @@ def test_slow_inferences_block_no_other_request(web, model):
     assert {request.result().status_code for request in slow} == {200}
 
 
+def test_the_name_that_the_server_listens_on_is_a_known_host(service):
+    with TestClient(build_api(service, "labels.test"), client=("127.0.0.1", 1)) as web:
+        assert [web.get(f"http://{name}/auth/").status_code for name in ("labels.test", "other.test")] == [200, 403]
+
+
 def test_a_failure_is_logged_without_its_message(web, model, caplog):
     model.before = lambda: {}["Jane" + " Doe"]
     reply = web.post("/infer/propose?image=a")
@@ -104,6 +110,22 @@ def test_batch_inference_stops_resumes_and_goes_past_a_bad_file(web, service, mo
     assert web.get("/datastore/").json()["completed"] == 0
     model.before = None  # the stored proposal is used, so the model is not run
     assert web.post("/infer/propose?image=c&output=json").json()["model_version"] == "2"
+
+
+def test_batch_inference_keeps_a_proposal_that_a_user_put_there(web, service):
+    own = Mask.from_array(numbered_mask(9), service.store.read("a").scan.geometry)
+    service.proposals.save("a", own, {"model": None})
+    assert web.post("/batch/infer/propose?run_sync=true").json()["kept"] == 1
+    assert np.array_equal(service.datastore.get_label("a", "original").array, own.array)
+
+
+def test_a_session_takes_no_phase_from_another(web, service, tmp_path):
+    def session(number):
+        files = [("files", (file.name, file.read_bytes())) for file in save_series(tmp_path / ".sent", number=number)]
+        return web.put("/session/", files=files).json()["session_id"]
+
+    for name in [session(1), session(2)]:
+        assert service.store.read_file(service.sessions.path(name)).scan.phases is None
 
 
 def test_a_models_refusal_gives_an_empty_proposal(service, model):

@@ -20,7 +20,8 @@ from tumorlabel.store.errors import ConflictError, NotFoundError
 STATUS = {NotFoundError: 404, ConflictError: 409}
 
 
-def build_api(service: Service) -> ASGIApp:
+def build_api(service: Service, host: str = "") -> ASGIApp:
+    """`host` is the name that the server listens on, which clients may then use too."""
     # FastAPI's pages of documentation would load scripts from another host.
     api = FastAPI(title="tumorlabel", version=service.about["version"], docs_url=None, redoc_url=None)
     api.state.service = service
@@ -30,7 +31,7 @@ def build_api(service: Service) -> ASGIApp:
     for kind in (InputError, RequestValidationError, ValidationError, OSError, Exception):
         api.add_exception_handler(kind, _explain)
     logging.getLogger("uvicorn.access").addFilter(_without_query)
-    return Guard(api, service.signin, service.settings["hosts"].split(","))
+    return Guard(api, service.signin, [host, *service.settings["hosts"].split(",")])
 
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:

@@ -44,7 +44,7 @@ class Batch:
 
     def _propose(self, task: Task, image: str) -> str:
         known = self._proposals.get(image)
-        if known and task.made(known):
+        if known and task.keeps(known):
             return "kept"
         scan = self._store.read_once(image).scan
         if not (bundle := task.bundle_for(scan)):

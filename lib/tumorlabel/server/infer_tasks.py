@@ -52,9 +52,10 @@ class Task(InferTask):
     def versions(self) -> dict[str, str]:
         """The version of each bundle that this task may run."""
 
-    def made(self, proposal: dict[str, Any]) -> bool:
-        """Whether this task, with the weights that it has now, made a stored proposal."""
-        return (proposal.get("model"), proposal.get("model_version")) in self.versions().items()
+    def keeps(self, proposal: dict[str, Any]) -> bool:
+        """Whether a stored proposal stands: a user put it there, or this task made it with its present weights."""
+        model = proposal.get("model")
+        return not model or (model, proposal.get("model_version")) in self.versions().items()
 
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """The form in which `MONAILabelApp.infer` runs a task from Python. The caller removes the file."""
@@ -123,8 +124,7 @@ class ProposeTask(Task):
         if image is not None:
             if label := self._store.label(image):
                 return Outcome(label)
-            # One that names no model was put there by a user.
-            if (known := self._proposals.get(image)) and (not known.get("model") or self.made(known)):
+            if (known := self._proposals.get(image)) and self.keeps(known):
                 facts = {name: value for name, value in known.items() if name != "stamp"}
                 return Outcome(read_mask([self._proposals.path(image)], scan), **facts)
         with suppress(InputError):  # nobody asked for this run, so a model's refusal is no error

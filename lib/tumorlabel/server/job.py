@@ -29,8 +29,8 @@ class Job:
                 raise ConflictError(f"{self._name} is running already. Wait for it, or stop it.")
             self.stopping.clear()
             # Slicer reads the last of the details, so there is always one.
-            self._status = {"id": uuid.uuid4().hex, "model": model, "start_ts": _now(), "details": ["Started"]}
-            self._status["status"] = "RUNNING"
+            running = {"status": "RUNNING", "start_ts": _now(), "details": ["Started"]}
+            self._status = {"id": uuid.uuid4().hex, "model": model, **running}
             thread = threading.Thread(target=self._run, args=(work,), daemon=True)
             thread.start()
             self._thread = thread

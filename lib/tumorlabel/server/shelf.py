@@ -1,5 +1,6 @@
 """A folder of copies that are kept only while they are in use."""
 
+import os
 import shutil
 import time
 from contextlib import suppress
@@ -21,9 +22,10 @@ class Shelf:
     def get(self, key: str) -> Path | None:
         """The item's first file."""
         with suppress(FileNotFoundError):
-            file = min((self._folder / key).iterdir(), default=None)
-            (self._folder / key).touch() if file else self.remove(key)
-            return file
+            os.utime(self._folder / key)
+            if files := _files(self._folder / key):
+                return min(files)
+            self.remove(key)
         return None
 
     def put(self, key: str, draft: Path) -> Path:
@@ -33,7 +35,7 @@ class Shelf:
         except OSError:
             if not self.get(key):  # or another request has just made the same
                 raise
-        return min((self._folder / key).iterdir())
+        return min(_files(self._folder / key))
 
     def remove(self, key: str) -> None:
         shutil.rmtree(self._folder / key, ignore_errors=True)
@@ -47,4 +49,8 @@ class Shelf:
                 if total > MOST_BYTES or count >= MOST_ITEMS or time.time() - used > KEPT_SECONDS:
                     self.remove(item.name)
                 else:
-                    total += sum(file.stat().st_size for file in item.iterdir())
+                    total += sum(file.stat().st_size for file in _files(item))
+
+
+def _files(item: Path) -> list[Path]:
+    return [path for path in item.rglob("*") if path.is_file()]

@@ -49,9 +49,11 @@ def upload_name(upload: UploadFile) -> tuple[str, str]:
     return split_extension(PureWindowsPath(upload.filename or "").name)
 
 
-def receive(upload: UploadFile, folder: Path, prefix: str = "") -> Path:
+def receive(upload: UploadFile, draft: Path, prefix: str = "") -> Path:
+    """Save it one folder down, or a DICOM series would take its phases from other requests' folders beside it."""
     stem, extension = upload_name(upload)
-    path = folder / f"{prefix}{file_name(stem)}{extension}"
+    path = draft / "files" / f"{prefix}{file_name(stem)}{extension}"
+    path.parent.mkdir(exist_ok=True)
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file)
     return path
