@@ -1,7 +1,9 @@
 """`tumorlabel serve`."""
 
 import logging
+import shlex
 import socket
+import ssl
 from pathlib import Path
 from typing import Annotated
 
@@ -33,9 +35,9 @@ def serve(
     studies = studies or _phantoms()
     place = Workspace.of(studies, workspace)
     if not is_loopback(host) and not Accounts(place).names():
-        raise InputError(
-            f"Other machines must sign in. First run `tumorlabel users add NAME {pacs_address(studies) or studies}`."
-        )
+        where = [pacs_address(studies) or str(studies), *(["--workspace", str(workspace)] if workspace else [])]
+        raise InputError(f"Other machines must sign in. First run `tumorlabel users add NAME {shlex.join(where)}`.")
+    _check_certificate(ssl_certfile, ssl_keyfile)
     listener = _listen(host, port)
     print("Starting...", flush=True)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
@@ -50,7 +52,7 @@ def serve(
     service.start()
     # Unlike httptools, h11 limits the size of headers.
     config = uvicorn.Config(
-        build_api(service),
+        build_api(service, host),
         http="h11",
         lifespan="off",
         log_config=None,
@@ -75,6 +77,16 @@ def _phantoms() -> Path:
     write_phantoms(folder, PHANTOMS)
     print("No studies were given, so these are generated ultrasound phantoms.")
     return folder
+
+
+def _check_certificate(certificate: Path | None, key: Path | None) -> None:
+    if key and not certificate:
+        raise InputError("--ssl-keyfile needs --ssl-certfile.")
+    if certificate:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key)
+        except ssl.SSLError as error:
+            raise InputError("--ssl-certfile and --ssl-keyfile must be a certificate and its key, in PEM.") from error
 
 
 def _listen(host: str, port: int) -> socket.socket:
