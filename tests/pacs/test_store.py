@@ -223,6 +223,24 @@ def test_a_label_whose_study_has_gone_fetches_no_other(orthanc, opened, picture,
     assert not store.source.is_at_hand(*store.cases())
 
 
+def test_a_seg_goes_only_to_a_pacs_that_has_its_study_and_a_damaged_one_holds_up_no_other(
+    orthanc, opened, picture, tmp_path
+):
+    store = opened()
+    damaged = store.path(submit(store, OTHER_OUTLINE)).parent
+    submit(store, OUTLINE)
+    next(damaged.glob("*.dcm")).write_bytes(b"junk")
+    (tmp_path / "workspace" / "index.sqlite").unlink()  # so that neither counts as sent
+    orthanc.clear()
+    store = opened()
+    store.send()
+    assert (orthanc.segs(tmp_path), "does not list the study" in store.notice()) == ([], True)
+    orthanc.add(picture)
+    settle(store)
+    store.send()
+    assert (len(orthanc.segs(tmp_path)), "is damaged" in store.notice()) == (1, True)
+
+
 def test_a_label_cannot_be_withdrawn(opened, picture):
     store = opened()
     with pytest.raises(InputError, match="never deleted"):

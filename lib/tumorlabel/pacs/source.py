@@ -94,6 +94,10 @@ class PacsSource(Source):
         """None for an upload."""
         return self._entries.get(case.image)
 
+    def holds(self, study: str) -> bool:
+        """As far as the last look found."""
+        return study in (self._studies if self._listed is None else self._listed)
+
     def skipped(self) -> dict[str, str]:
         """Why each study, scan or SEG was left out."""
         parts = {name: why for study in self._studies.values() for name, why in study["skipped"].items()}

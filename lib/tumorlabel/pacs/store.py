@@ -10,7 +10,7 @@ from typing import Any
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.dicom_headers import read_dataset
-from tumorlabel.images.reading import read_mask
+from tumorlabel.images.reading import naming, read_mask
 from tumorlabel.pacs.client import PacsDownError, PacsError
 from tumorlabel.pacs.segs import coding, seg_in, time_of, write_seg
 from tumorlabel.pacs.source import PacsSource
@@ -86,7 +86,7 @@ class PacsStore(Store):
             refusal = ""
             for seg in self.unsent():
                 try:
-                    self.source.pacs.store(read_dataset(seg))
+                    self._send(seg)
                 except PacsError as error:
                     refusal = str(error)
                     if isinstance(error, PacsDownError):
@@ -106,6 +106,18 @@ class PacsStore(Store):
             f"Studies still to be listed: {unread}." if unread else "",
         ]
         return " ".join(filter(None, parts))
+
+    def _send(self, seg: Path) -> None:
+        """A SEG names its patient, and the workspace may have served another PACS before."""
+        try:
+            with naming(seg, "SEG"):
+                instance = read_dataset(seg)
+                study = instance.StudyInstanceUID
+        except InputError:
+            raise PacsError(f"The SEG in {seg.parent} is damaged.") from None
+        if not self.source.holds(study):
+            raise PacsError("This PACS does not list the study of a label.")
+        self.source.pacs.store(instance)
 
     def _append(self, image: str, write: Callable[[Path], object] | None, **fields: Any) -> Version:
         case = self.find(image)
