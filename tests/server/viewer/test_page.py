@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.browser import centre, overlap, two_lesions
+from support.browser import Tab, centre, overlap, two_lesions
 from support.dicom_files import region, save_dicom
 from support.scans import save_picture, save_volume
 from support.server import Server
@@ -194,6 +194,19 @@ def test_a_nifti_volume_hangs_upright_and_its_label_lies_on_the_lesion(server, t
     assert np.allclose(read_scan(case.masks[0]).geometry.affine, geometry.affine)
 
 
+def test_a_model_for_another_kind_of_image_gives_no_estimate(server, tab):
+    save_picture(server.studies / "stained.png", np.dstack([PICTURE, PICTURE // 2, PICTURE]))
+    tab.open("stained").click(*centre(LEFT)).expect("quality").to_contain_text("not for SM")
+
+
+def test_a_training_that_ended_with_its_server_frees_the_button(tab):
+    tab.page.route("**/train/*", lambda route: route.fulfill(json={"status": "RUNNING", "details": ["Started"]}))
+    tab.page.click("#train")
+    tab.expect("train").to_have_text("Stop")
+    tab.page.unroute("**/train/*")
+    tab.expect("train").to_have_text("Train")
+
+
 def test_train_shows_its_progress_until_it_is_stopped(server, tab):
     for number in range(40):
         Image.fromarray(PICTURE).save(server.studies / f"labelled{number}.png")
@@ -235,3 +248,13 @@ def test_sign_in_is_asked_for_and_loses_no_work(server, tab):
         accounts.remove("ann")
     assert np.array_equal(stored(server, case), outline)
     assert server.get("/datastore/label/info", label=case)["user"] == "ann"
+
+
+def test_the_address_opens_a_labelled_case_where_all_are_labelled(tab, tmp_path):
+    save_picture(tmp_path / "done.png", PICTURE)
+    Image.fromarray(LEFT).save(tmp_path / "done_mask.png")
+    with Server(tmp_path, "tumorlabel") as server:
+        other = Tab(tab.page.context.browser, server.url).load()
+        assert (other.text("case"), np.array_equal(other.outline(), LEFT), other.faults) == ("done", True, [])
+        other.expect("strategy").to_have_value("review")
+        other.page.close()

@@ -1,7 +1,7 @@
 // What the panel says.
 
 import { call } from "./api.js";
-import { element, offer, write } from "./elements.js";
+import { element, offer, showError, write } from "./elements.js";
 import { slicesOf } from "./runs.js";
 
 const LISTED_LESIONS = 3;
@@ -23,9 +23,13 @@ export async function showMenus() {
   offerModels();
 }
 
+/** @param {string} name */
+function suits(name) {
+  return models[name]?.modality === modality;
+}
+
 function offerModels() {
   const named = (/** @type {string} */ type) => Object.keys(models).filter((name) => models[name].type === type);
-  const suits = (/** @type {string} */ name) => models[name].modality === modality;
   const forClicks = named("deepgrow");
   offer("click-model", forClicks.some(suits) ? forClicks.filter(suits) : forClicks);
   offer("proposal-model", named("segmentation").filter(suits));
@@ -55,18 +59,21 @@ export async function showProgress() {
     element("reopen").prepend(new Option("a labelled case", "", true, true));
   }
   clearTimeout(noticeTimer);
-  if (notice) noticeTimer = setTimeout(showProgress, NOTICE_MILLISECONDS);
+  if (notice) noticeTimer = setTimeout(() => showProgress().catch(showError), NOTICE_MILLISECONDS);
 }
 
 /** @param {Case} shown @param {Step} step @param {Runs} runs @param {boolean} isUnsaved */
-export async function showStep(shown, { quality, strokes }, runs, isUnsaved) {
+export async function showStep(shown, { quality, strokes, foreground }, runs, isUnsaved) {
   element("undo").disabled = !isUnsaved;
   const isOutlined = slicesOf(runs).length > 0;
   const estimate = isOutlined && quality ? `Dice about ${quality.toFixed(2)}` : "";
   const isDoubtful = Boolean(estimate) && !strokes.length && Number(quality) < DOUBTFUL_DICE;
   const remark = strokes.length ? " before brushing" : isDoubtful ? ": check it" : "";
-  write("quality", estimate ? estimate + remark : shown.label && !isUnsaved ? "Stored label" : "–");
-  element("quality").classList.toggle("warning", isDoubtful);
+  const verdict = estimate ? estimate + remark : shown.label && !isUnsaved ? "Stored label" : "–";
+  // A model is as sure of itself on a kind of image that it has never seen.
+  const isUnsuited = foreground.length > 0 && !suits(element("click-model").value);
+  write("quality", isUnsuited ? `Unknown: this model is not for ${modality}` : verdict);
+  element("quality").classList.toggle("warning", isDoubtful || isUnsuited);
 
   const turn = ++latestSize;
   if (!isOutlined) return write("size", shown.label && !isUnsaved ? "No tumour" : "–");

@@ -38,7 +38,10 @@ export class Session {
     watchTraining();
     await this.run(async () => {
       if (image) await this.#open(image).catch(showError);
-      if (!this.isOpen) await this.#open("");
+      if (this.isOpen || (await this.#open(""))) return;
+      const isLabelled = await this.#open("", "review");
+      write("note", isLabelled ? "No unlabelled case is waiting, so this is a labelled one." : "No case is waiting.");
+      if (isLabelled) element("strategy").value = "review";
     });
   }
 
@@ -151,8 +154,8 @@ export class Session {
   }
 
   /** Say whether there was a case to open. If not, the one on screen stays. @param {string} image */
-  async #open(image) {
-    const asked = call("POST", "/viewer/case", { strategy: element("strategy").value, image });
+  async #open(image, strategy = element("strategy").value) {
+    const asked = call("POST", "/viewer/case", { strategy, image });
     /** @type {Case | null} */
     const next = await asked.finally(() => showProgress().catch(showError));
     if (!next || (!image && next.image === this.#case?.image)) {

@@ -19,16 +19,19 @@ export async function toggleTraining() {
 /** Follow the server's training, whoever started it, until it ends. */
 export async function watchTraining() {
   try {
-    const { status, model, details, progress } = await call("GET", "/train/");
+    const { status, model, details, progress } = await call("GET", "/train/").catch((error) => {
+      if (error.cause !== NEVER_TRAINED) throw error;
+      return {}; // which is also how a restart of the server ends a training
+    });
     const hasEnded = isRunning && status !== "RUNNING";
     isRunning = status === "RUNNING";
-    write("training", `${model}: ${details.at(-1)}`);
+    write("training", status ? `${model}: ${details.at(-1)}` : "");
     write("train", isRunning ? "Stop" : "Train");
     element("train-bar").hidden = !isRunning;
     element("train-bar").setAttribute("value", `${progress?.epoch / progress?.total_epochs || 0}`);
     if (hasEnded) await showMenus(); // a model that had no weights may have some now
   } catch (error) {
-    if (/** @type {Error} */ (error).cause !== NEVER_TRAINED) showError(error);
+    showError(error);
   }
   clearTimeout(timer);
   if (isRunning) timer = setTimeout(watchTraining, POLL_MILLISECONDS);
