@@ -8,7 +8,7 @@ from PIL import Image
 from support.server import Server
 from tumorlabel.images.phantoms import ultrasound_phantom
 from tumorlabel.inference.model import Model
-from tumorlabel.store import Workspace
+from tumorlabel.store.workspace import Workspace
 from tumorlabel.training.progress import write_progress
 
 

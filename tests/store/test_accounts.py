@@ -3,8 +3,8 @@ import jwt
 import pytest
 
 from tumorlabel.errors import InputError
-from tumorlabel.store import Workspace
 from tumorlabel.store.accounts import Accounts
+from tumorlabel.store.workspace import Workspace
 
 
 @pytest.fixture

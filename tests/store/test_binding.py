@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 from PIL import Image
 
+from support.scans import open_cases
 from support.server import numbered_mask, write_picture
-from tumorlabel.store import open_cases
 from tumorlabel.store.store import Store
 
 

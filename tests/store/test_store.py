@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.scans import TUMOUR, save_volume
+from support.dicom_files import VOXELS, save_enhanced
+from support.scans import TUMOUR, open_cases, save_volume
 from support.server import numbered_mask, write_picture
 from tumorlabel.errors import InputError
 from tumorlabel.images.scan import Geometry
-from tumorlabel.store import Workspace, open_cases
 from tumorlabel.store.errors import ConflictError, NotFoundError
 from tumorlabel.store.store import Store
+from tumorlabel.store.workspace import Workspace
 
 
 def holds(store, image, number):
@@ -167,3 +168,12 @@ def test_a_sheared_volume_keeps_its_label(tmp_path):
 def test_a_mistyped_workspace_is_pointed_out(studies, tmp_path, caplog):
     open_cases(studies, tmp_path / "wrok")
     assert "no workspace" in caplog.text
+
+
+def test_two_uploads_of_one_study_do_not_become_each_others_phases(studies):
+    store = Store.open(studies)
+    for name, voxels in (("early", VOXELS), ("late", VOXELS + 1)):
+        with store.workspace.draft() as draft:
+            save_enhanced(draft / "scan.dcm", [voxels])
+            store.add_image(name, draft / "scan.dcm", "ann")
+    assert [Store.open(studies).read(name).scan.phases for name in ("early", "late")] == [None, None]

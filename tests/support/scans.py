@@ -6,6 +6,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from tumorlabel.images.scan import Geometry
+from tumorlabel.studies import open_labels
 
 GREY = np.random.default_rng(0).integers(0, 256, (45, 62), np.uint8)
 """[j, i]"""
@@ -54,3 +55,8 @@ def save_volume(path, voxels=VOXELS, geometry=GEOMETRIES["oblique"], **fields):
     path.parent.mkdir(parents=True, exist_ok=True)
     sitk.WriteImage(image, str(path))
     return path
+
+
+def open_cases(studies, workspace=None):
+    """Every case with its newest label, as the commands see them."""
+    return open_labels(studies, workspace).cases()

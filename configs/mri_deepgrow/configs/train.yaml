@@ -7,6 +7,8 @@ trainer:
   _target_: tumorlabel.training.trainer.Trainer
   bundle_root: "@bundle_root"
   validation_clicks: 3
+  start_from: us_deepgrow
+  other_modalities: [US]
   lesson:
     _target_: tumorlabel.training.volume_lesson.VolumeLesson
     size: 64

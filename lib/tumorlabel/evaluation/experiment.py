@@ -20,8 +20,8 @@ from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.runtime import TorchNetwork
-from tumorlabel.store import open_cases
 from tumorlabel.store.durable import replacing
+from tumorlabel.studies import labelled_in
 from tumorlabel.training.lesson import Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
 
@@ -64,7 +64,7 @@ def shuffled_patients(cases: Sequence[Case]) -> list[str]:
 
 def read_folds(source: Path) -> dict[int, list[Case]]:
     """Return the labelled cases by a list's `fold` column or, without one, dealt out patient by patient."""
-    cases = [case for case in open_cases(source, None) if case.masks]
+    cases = labelled_in(source)
     if len({case.fold is None for case in cases}) > 1:
         raise InputError("Some cases have a fold and some have none. Fill the column, or remove it.")
     homes = {patient: number % FOLDS for number, patient in enumerate(shuffled_patients(cases))}

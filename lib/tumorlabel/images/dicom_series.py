@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.dicom_headers import Header, header_of
-from tumorlabel.images.formats import Format, format_of
+from tumorlabel.images.formats import UNRELATED, Format, format_of
 from tumorlabel.images.layouts import mask_name
 
 Series = dict[Path, Header]
@@ -84,7 +84,8 @@ def series_of(path: Path) -> Series:
     path = path.parent.resolve() / path.name if ".." in path.parts else path.absolute()
     headers = {**dict(_images_in(path.parent)), path: header}
     study = _first_study(path.parent)
-    for folder in path.parent.parent.glob("[!.]*/") if _is_stack(headers) and path.parent not in _tops else ():
+    stands_alone = not _is_stack(headers) or path.parent in _tops or (path.parent.parent / UNRELATED).exists()
+    for folder in () if stands_alone else path.parent.parent.glob("[!.]*/"):
         if folder != path.parent and _first_study(folder) == study:
             headers.update(_images_in(folder))
     return next(scan for scan in group_files(headers) if path in scan)

@@ -5,6 +5,9 @@ from enum import Enum
 from pathlib import Path
 from typing import Final
 
+UNRELATED = ".unrelated"
+"""Beside a file of this name, folders are never parts of one scan."""
+
 
 class Format(Enum):
     PICTURE = "picture"

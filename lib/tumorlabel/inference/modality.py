@@ -1,7 +1,25 @@
 """Which models suit a scan whose file may not say what it is."""
 
+from dataclasses import replace
+from typing import get_args
+
 from tumorlabel.clicks.stack import Stacking
+from tumorlabel.errors import InputError
 from tumorlabel.images.scan import Modality, Scan
+
+MODALITY_SETTING = "TUMORLABEL_MODALITY"
+
+
+def parse_modality(text: str) -> Modality | None:
+    known = {name: name for name in get_args(Modality)}
+    if text and text.upper() not in known:
+        raise InputError(f"The modality {text!r} is none of {', '.join(known)}.")
+    return known.get(text.upper())
+
+
+def with_modality(scan: Scan, setting: str) -> Scan:
+    """Apply the user's setting to a file that does not say what it is."""
+    return replace(scan, modality=parse_modality(setting)) if setting and not scan.modality else scan
 
 
 def likely_modality(scan: Scan) -> Modality:

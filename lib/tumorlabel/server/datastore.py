@@ -11,6 +11,7 @@ from monailabel.interfaces.datastore import Datastore
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
+from tumorlabel.images.formats import split_extension
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask
 from tumorlabel.images.writing import write_viewer_image
@@ -174,7 +175,8 @@ def require_proposal_tag(tag: str) -> None:
 def _labels(case: Case, version: Version | None, proposal: dict | None) -> dict[str, Any]:
     if version or case.masks:
         info = {"version": version.number, **version.model_dump(include=_SHOWN)} if version else {}
-        return {FINAL: {"ext": ".nii.gz", "info": info}, ORIGINAL: {"ext": ".nii.gz", "info": {}}}
+        extension = split_extension(version.file)[1] if version and version.file else ".nii.gz"
+        return {FINAL: {"ext": extension, "info": info}, ORIGINAL: {"ext": extension, "info": {}}}
     if proposal:
         return {ORIGINAL: {"ext": ".nii.gz", "info": {key: proposal.get(key) for key in _SHOWN_OF_PROPOSAL}}}
     return {}

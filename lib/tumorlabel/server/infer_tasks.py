@@ -4,9 +4,9 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 
@@ -14,16 +14,15 @@ from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
-from tumorlabel.images.scan import Modality, Scan
+from tumorlabel.images.scan import Scan
 from tumorlabel.images.writing import encode_mask
-from tumorlabel.inference.modality import default_model, likely_modality
+from tumorlabel.inference.modality import default_model, likely_modality, parse_modality, with_modality
 from tumorlabel.inference.model import Model
 from tumorlabel.store.proposals import Proposals
 from tumorlabel.store.store import Store
 
 # Slicer merges the result of a 2D model through a slow loop over pixels, so even a picture's model says 3.
 DIMENSION = 3
-MODALITIES = get_args(Modality)
 
 
 @dataclass(frozen=True)
@@ -98,10 +97,8 @@ class ProposeTask(Task):
     def __init__(self, store: Store, proposals: Proposals, bundles: Mapping[str, BundleTask], modality: str) -> None:
         description = "The stored label; else a proposal by the model for this kind of image; else an empty mask"
         super().__init__(InferType.SEGMENTATION, {"tumor": 1}, DIMENSION, description)
-        if modality and modality.upper() not in MODALITIES:
-            raise InputError(f"The modality {modality!r} is none of {', '.join(MODALITIES)}.")
         self._store, self._proposals, self._bundles = store, proposals, bundles
-        self._modality: Any = modality.upper()
+        self._modality = parse_modality(modality) or ""
 
     def is_valid(self) -> bool:
         return True
@@ -110,8 +107,7 @@ class ProposeTask(Task):
         return {name: task.model.version for name, task in self._bundles.items()}
 
     def with_modality(self, scan: Scan) -> Scan:
-        """Apply the server's setting to a file that does not say what it is."""
-        return replace(scan, modality=self._modality) if self._modality and not scan.modality else scan
+        return with_modality(scan, self._modality)
 
     def bundle_for(self, scan: Scan) -> BundleTask | None:
         scan = self.with_modality(scan)

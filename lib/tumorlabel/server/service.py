@@ -52,7 +52,7 @@ class Service:
         self.sessions = Sessions(store)
         self.background = Background()
         self.batch = Batch(store, self.proposals, self.background)
-        self.training = Training(store)
+        self.training = Training(store, self.settings["modality"])
 
         self.models = {name: Model(name, store.workspace.models) for name in bundle_names()}
         bundles = {name: BundleTask(model) for name, model in self.models.items()}

@@ -1,6 +1,7 @@
 """Train from the viewer. The work is `tumorlabel train`, in a process of its own."""
 
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from monailabel.interfaces.tasks.train import TrainTask
 from pydantic import BaseModel, Field
 
 from tumorlabel.errors import InputError
+from tumorlabel.inference.modality import MODALITY_SETTING
 from tumorlabel.inference.model import Model
 from tumorlabel.inference.versions import Versions
 from tumorlabel.server.job import Job
@@ -31,8 +33,8 @@ class TrainOptions(BaseModel):
 
 
 class Training:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, modality: str) -> None:
+        self._store, self._environment = store, os.environ | {MODALITY_SETTING: modality}
         self.job = Job("Training")
         self.last_model: str | None = None
 
@@ -67,7 +69,9 @@ class Training:
         command = [sys.executable, "-P", "-m", "tumorlabel.cli.tethered", *arguments]
         with (
             tempfile.TemporaryFile() as output,
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as child,
+            subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=self._environment
+            ) as child,
         ):
             while child.poll() is None and not self.job.stopping.wait(POLL_SECONDS):
                 report()

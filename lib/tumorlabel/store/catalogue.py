@@ -26,7 +26,7 @@ class Catalogue:
         self._lock = threading.RLock()
         self._scanning = threading.Lock()
         self._binder = Binder(source, index)
-        self._uploads = Journal(workspace.root / "uploads", Record, index, self._lock)
+        self._uploads = Journal(workspace.uploads, Record, index, self._lock)
         self._labels = Journal(workspace.root / "labels", Version, index, self._lock)
         self._histories: dict[str, list[Version]] = defaultdict(list)
         for version in self._labels.entries.values():

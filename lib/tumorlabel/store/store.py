@@ -90,7 +90,7 @@ class Store(Catalogue):
         return self._append(
             image,
             lambda path: _write_checked(mask, decoded.scan, path),
-            extension=".nrrd" if mask.geometry.is_sheared else ".nii.gz",
+            extension=label_extension(mask),
             action="submit",
             user=user,
             fingerprint=fingerprint,
@@ -168,6 +168,11 @@ def file_name(image: str) -> str:
     """A name like the image's that is safe on every file system and in a header. It need not be unique."""
     plain = unicodedata.normalize("NFKD", PurePosixPath(image).name).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9-]+", "_", plain).strip("_-")[:80] or "image"
+
+
+def label_extension(mask: Mask) -> str:
+    """ITK cannot write a sheared grid as NIfTI."""
+    return ".nrrd" if mask.geometry.is_sheared else ".nii.gz"
 
 
 def _write_checked(mask: Mask, scan: Scan, path: Path) -> None:

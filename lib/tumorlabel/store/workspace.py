@@ -15,6 +15,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from tumorlabel.errors import InputError
+from tumorlabel.images.formats import UNRELATED
 from tumorlabel.store.durable import make_folder
 
 ABANDONED_SECONDS = 24 * 3600
@@ -54,6 +55,10 @@ class Workspace:
         return self.root / "models"
 
     @property
+    def uploads(self) -> Path:
+        return self.root / "uploads"
+
+    @property
     def _drafts(self) -> Path:
         return self.root / "drafts"
 
@@ -62,7 +67,10 @@ class Workspace:
         try:
             self.root.parent.mkdir(parents=True, exist_ok=True)
             make_folder(self.root)
-            make_folder(self._drafts)
+            for folder in (self._drafts, self.uploads):
+                make_folder(folder)
+                if not (folder / UNRELATED).exists():
+                    (folder / UNRELATED).touch()
             if not os.access(self._drafts, os.W_OK):  # by access, so that a full disk still opens
                 raise PermissionError(errno.EACCES, "it is read-only")
         except OSError as error:

@@ -1,6 +1,7 @@
 """A labelled case in memory."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Scan
 from tumorlabel.inference.bundle import Bundle
+from tumorlabel.inference.modality import MODALITY_SETTING, likely_modality, with_modality
 
 logger = logging.getLogger(__name__)
 
@@ -38,12 +40,24 @@ class Example:
 
 
 def usable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
-    """Yield the cases that open, are of the bundle's modality and, if it takes clicks, have something to click."""
+    """Yield the cases of the bundle's modality. If none looks so, the files that state no other are taken on trust."""
+    unstated, has_any = [], False
+    for case, example in readable(cases, bundle):
+        if likely_modality(with_modality(example.scan, os.environ.get(MODALITY_SETTING, ""))) == bundle.modality:
+            has_any = True
+            yield case, example
+        elif not example.scan.modality:
+            unstated.append(case)
+    yield from () if has_any else readable(unstated, bundle)
+
+
+def readable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
+    """Yield the cases that open and, if the bundle takes clicks, have something to click."""
     for case in cases:
         try:
             example = Example.read(case)
         except InputError:
             logger.warning("A case that cannot be read was left out; `tumorlabel check` names it.")
             continue
-        if example.scan.modality in (None, bundle.modality) and (example.mask.block.any() or not bundle.takes_clicks):
+        if example.mask.block.any() or not bundle.takes_clicks:
             yield case, example

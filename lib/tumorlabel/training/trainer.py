@@ -18,9 +18,10 @@ from torch import distributed, nn
 from tumorlabel.errors import InputError
 from tumorlabel.images.cases import Case
 from tumorlabel.inference.bundle import Bundle
+from tumorlabel.inference.modality import likely_modality
 from tumorlabel.inference.runtime import TorchNetwork
 from tumorlabel.inference.versions import Versions
-from tumorlabel.training.example import Example, usable
+from tumorlabel.training.example import Example, readable, usable
 from tumorlabel.training.lesson import Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
 from tumorlabel.training.progress import write_progress
@@ -51,6 +52,8 @@ class Trainer:
     """The score is the mean Dice over the first clicks, or with no prompt if this is 0."""
     start_from: str | None = None
     """A shipped bundle whose weights a training from scratch starts with, in place of ImageNet's."""
+    other_modalities: Sequence[str] = ()
+    """Cases of these kinds are learned from too, but never judge the result."""
     share_steps: bool = False
     """Whether the processes of a `torchrun` share an epoch's steps, in place of each taking them all."""
 
@@ -124,21 +127,26 @@ class Trainer:
 
     def _split(self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle) -> tuple[list[Case], list[Case]]:
         """Give the lesson the training side, and return the usable cases of both sides."""
-        labelled = [case for case in cases if case.masks]
-        held_out = [case for case in labelled if is_validation(case)]
-        validation = [case for case, _ in usable(held_out, bundle)]
-        training = sorted(set(labelled) - set(held_out), key=lambda case: case.id)
-        require_enough(training + validation, bundle)
-        used = []
+        labelled = sorted((case for case in cases if case.masks), key=lambda case: case.id)
+        training, validation = list[Case](), list[Case]()
+        require_enough(labelled, bundle)
 
         def examples() -> Iterator[Example]:
-            for case, example in usable(training, bundle):
-                used.append(case)
-                yield example
+            for case, example in usable(labelled, bundle):
+                (validation if is_validation(case) else training).append(case)
+                if not is_validation(case):
+                    yield example
+            require_enough(training + validation, bundle)
+            if self.other_modalities:
+                others = sorted(set(labelled) - {*training, *filter(is_validation, labelled)}, key=lambda case: case.id)
+                for case, example in readable(others, bundle):
+                    if likely_modality(example.scan) in self.other_modalities:
+                        training.append(case)
+                        yield example
 
         if not lesson.load(examples()):
             raise InputError(f"None of these {len(labelled)} labelled cases has an outline to train {bundle.name} on.")
-        return used, validation
+        return training, validation
 
     def _score(self, bundle: Bundle, network: nn.Module, cases: Sequence[Case]) -> float:
         segmenter = bundle.segmenter(TorchNetwork(network))

@@ -8,13 +8,13 @@ from PIL import Image
 
 from support.browser import Tab, centre, overlap, two_lesions
 from support.dicom_files import region, save_dicom
-from support.scans import save_picture, save_volume
+from support.scans import open_cases, save_picture, save_volume
 from support.server import Server
 from support.slicer import Slicer
 from tumorlabel.images.reading import read_scan
 from tumorlabel.images.scan import Geometry
-from tumorlabel.store import Workspace, open_cases
 from tumorlabel.store.accounts import Accounts
+from tumorlabel.store.workspace import Workspace
 
 pytestmark = pytest.mark.browser
 
@@ -114,12 +114,15 @@ def test_hide_shows_the_bare_image_until_the_next_edit(tab, case):
     assert tab.click(*centre(RIGHT)).yellow().size > 0
 
 
-def test_a_proposal_needs_no_click_and_shift_click_drops_a_part_of_it(tab, case):
+def test_a_proposal_needs_no_click_and_shift_click_drops_or_trims_a_part_of_it(tab, case):
     proposal = tab.press("p").outline()
     assert overlap(proposal, LEFT | RIGHT) > 0.4
     column, row = centre(proposal & (LEFT if (proposal & LEFT).any() else RIGHT))
     assert not tab.click(column, row, removing=True).outline()[row, column]
     assert np.array_equal(tab.press("z").outline(), proposal)
+    edge = column - int(proposal[row, column::-1].argmin()) + 4
+    trimmed = tab.click(edge, row, removing=True).outline()
+    assert (trimmed[row, edge], trimmed[row, column]) == (False, True)
 
 
 def test_a_submitted_label_reopens_and_a_click_adds_to_it(server, tab, case):

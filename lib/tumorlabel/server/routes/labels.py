@@ -12,7 +12,7 @@ from tumorlabel.server.datastore import FINAL, ORIGINAL
 from tumorlabel.server.routes.common import Caller, ImageId, Params, attachment, receive
 from tumorlabel.store.content import Decoded
 from tumorlabel.store.records import Version
-from tumorlabel.store.store import file_name
+from tumorlabel.store.store import file_name, label_extension
 
 router = APIRouter(prefix="/datastore/label")
 
@@ -56,10 +56,9 @@ def download(call: Caller, label: ImageId, tag: str = FINAL, version: int | None
     store = call.service.store
     stored = store.current(label) if version is None else store.version(label, version)
     if stored and tag in (FINAL, ORIGINAL):
-        content = store.path(stored).read_bytes()
-    else:
-        content = encode_mask(call.service.datastore.get_label(label, tag), ".nii.gz")
-    return attachment(content, f"{file_name(label)}.nii.gz")
+        return attachment(store.path(stored).read_bytes(), store.path(stored).name)
+    mask = call.service.datastore.get_label(label, tag)
+    return attachment(encode_mask(mask, label_extension(mask)), file_name(label) + label_extension(mask))
 
 
 @router.head("", include_in_schema=False)

@@ -18,7 +18,7 @@ from tumorlabel.images.writing import encode_mask
 from tumorlabel.inference.modality import likely_modality
 from tumorlabel.server.routes import labels
 from tumorlabel.server.routes.common import Call, Caller, Params
-from tumorlabel.server.viewer.merging import surviving
+from tumorlabel.server.viewer.merging import anchored, surviving
 from tumorlabel.server.viewer.view import Runs, View
 from tumorlabel.store.content import Decoded
 from tumorlabel.store.errors import ConflictError, NotFoundError
@@ -86,6 +86,8 @@ def outline(call: Caller, asked: Clicks) -> JSONResponse:
     decoded, task = _read(call, asked.image, asked.pixels), call.service.task(asked.model)
     view, bundle = View(decoded.scan), task.bundle_for(decoded.scan)
     prompt = Prompt.parse(*([*map(view.index, clicks)] for clicks in (asked.foreground, asked.background)))
+    if asked.is_proposal and asked.runs:
+        prompt = anchored(prompt, view.mask(asked.runs), is_cine=decoded.scan.is_cine)
     mask, estimate = Mask.empty(decoded.scan.geometry), None
     if bundle and (prompt.foreground or not bundle.model.takes_clicks):
         outcome = bundle.run(decoded.scan, prompt)

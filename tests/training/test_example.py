@@ -1,0 +1,28 @@
+import pytest
+
+from support.phantoms import labelled_folder
+from support.scans import GEOMETRIES, TUMOUR, VOXELS, save_volume
+from tumorlabel.images.cases import find_cases
+from tumorlabel.inference.bundle import Bundle
+from tumorlabel.training.example import usable
+
+
+def taken(name, folder):
+    return [case.id for case, _ in usable(find_cases(folder), Bundle.shipped(name))]
+
+
+@pytest.fixture
+def picture(tmp_path):
+    return labelled_folder(tmp_path / "studies", 1)
+
+
+def test_in_a_mixed_folder_each_model_takes_its_own_kind(picture, monkeypatch):
+    save_volume(picture / "volume.nii.gz", VOXELS, GEOMETRIES["oblique"])
+    save_volume(picture / "volume_mask.nii.gz", TUMOUR, GEOMETRIES["oblique"])
+    assert (taken("us_deepgrow", picture), taken("mri_segmentation", picture)) == (["case0"], ["volume"])
+    monkeypatch.setenv("TUMORLABEL_MODALITY", "mr")
+    assert taken("mri_segmentation", picture) == ["case0", "volume"]
+
+
+def test_pictures_that_state_nothing_count_where_nothing_else_does(picture):
+    assert taken("mri_segmentation", picture) == ["case0"]
