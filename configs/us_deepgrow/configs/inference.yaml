@@ -15,6 +15,7 @@ segmenter:
   _mode_: callable
   size: 128
   first_view: 0.9
+  zoom: 2.0
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand
