@@ -13,8 +13,8 @@ trainer:
     first_view: 0.9
   fine_tuning:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 10
-    steps_per_epoch: 60
+    epochs: 5
+    steps_per_epoch: 90
     batch_size: 16
     learning_rate: 0.0005
   from_scratch:
