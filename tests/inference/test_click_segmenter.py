@@ -56,7 +56,7 @@ def test_clicks_on_two_lesions_give_both(model):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("offset", [-12, -4, 4, 12])
+@pytest.mark.parametrize("offset", [-12, -4, 4, 12, 25])
 def test_a_correction_moves_the_near_edge_smoothly_and_leaves_the_far_side(model, seed, offset):
     scan, truth = phantom(seed)
     i, j, _ = first = deepest(truth)
@@ -66,7 +66,7 @@ def test_a_correction_moves_the_near_edge_smoothly_and_leaves_the_far_side(model
     assert after[click] == (offset > 0)
     assert after[first]
     assert is_one_solid_piece(after)
-    assert (after != before).sum() > 2 * offset**2
+    assert (after != before).sum() > 1.5 * offset**2  # half a disc that reaches the click
     far = (bounds(before)[0].start + i) // 2
     assert (after != before)[:far].sum() < 0.005 * before.sum()
 

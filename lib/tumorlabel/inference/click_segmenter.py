@@ -64,14 +64,15 @@ class ClickSegmenter:
     settled: float = 0.2
     smallest_view: int = 24
     """In pixels."""
-    reach: float = 1.5
+    reach: float = 1.0
     """How far a correction acts along the outline, in lesion radii."""
-    spread: float = 4.0
+    spread: float = 3.0
     """How much further it acts, per distance from the outline."""
     near: float = 0.5
     """A foreground click within this many radii of an outline corrects it; one further off may be a new lesion."""
-    flip: bool = False
-    """Whether a first outline is averaged with that of the mirrored window."""
+    far: float = 1.0
+    convincing: float = 0.85
+    """Within `far` radii, it is a new lesion only if the estimated Dice of that is at least this."""
 
     def __post_init__(self) -> None:
         self._remembered = lru_cache(maxsize=128)(self._from_click)
@@ -118,6 +119,8 @@ class ClickSegmenter:
             else:
                 found, estimate = self._remembered(where, tuple(click.tolist()))
                 touched = [lesion for lesion in lesions if found.overlap(lesion.first) > 0]
+                if gaps and min(gaps) < self.far and estimate < self.convincing:
+                    touched.append(lesions[np.argmin(gaps)])
                 if not touched:
                     lesions.append(Lesion(found, estimate, [click]))
                     continue
@@ -137,7 +140,7 @@ class ClickSegmenter:
         clicks = [np.array(point)]
         window, outlines = self._first_window(where, clicks[0]), list[Outline]()
         while len(outlines) < self.passes:
-            outline = self._look(where, window, clicks, flip=self.flip and bool(outlines))
+            outline = self._look(where, window, clicks)
             outlines.append(outline.tidied(clicks).obeying(clicks, []))
             window = window.around(outlines[-1].corners, self.zoom, self.smallest_view)
             if len(outlines) > 1 and abs(np.log(window.side / outline.window.side)) < self.settled:
@@ -170,7 +173,9 @@ class ClickSegmenter:
             reach = self.reach * first.radius + self.spread * first.nearest_edge(click)[1] + 1 / self.size
             np.maximum(weight, np.minimum(3 * bell(window.distance(click) / reach), 1), out=weight)
         blend = Outline(window, first.logits + weight * (second.logits - first.logits))
-        return blend.tidied(foreground).obeying(foreground, background).without_crumbs(foreground)
+        # A dot around a click is no correction: it goes, and the edge is pushed there instead.
+        anchors = [click for click in foreground if first.value_at(click) > 0]
+        return blend.tidied(anchors).obeying(foreground, background).without_crumbs(foreground)
 
     def _look(
         self,
@@ -180,11 +185,7 @@ class ClickSegmenter:
         background: list[np.ndarray] | None = None,
         box: np.ndarray | None = None,
         logits: np.ndarray | None = None,
-        flip: bool = False,
     ) -> Outline:
         values, inside = window.sample(where.image)
         inputs = encode(window, standardise(values, inside), foreground, background or [], box, logits)
-        if flip:
-            plain, mirrored = self.network(np.stack([inputs, inputs[..., ::-1]]))[:, 0]
-            return Outline.clipped(window, (plain + mirrored[..., ::-1]) / 2, inside)
         return Outline.clipped(window, self.network(inputs[None])[0, 0], inside)
