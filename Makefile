@@ -33,6 +33,7 @@ bench: install
 	$(BIN)/python -m pip install --editable '.[benchmark]'
 	$(BIN)/python benchmarks/clicks.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/images.py
 	$(BIN)/python benchmarks/many_images.py
 	$(BIN)/python benchmarks/durability.py

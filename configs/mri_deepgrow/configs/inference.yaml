@@ -17,8 +17,9 @@ segmenter:
   size: 64
   slices: 21
   first_view: 0.35
-  first_view_mm: 140
-  zoom: 1.6
+  first_view_mm: 160
+  zoom: 1.9
+  settled: 0.1
   passes: 4
 
 preprocessing:

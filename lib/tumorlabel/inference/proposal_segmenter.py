@@ -38,7 +38,7 @@ class ProposalSegmenter:
     zoom: float = 2.0
     suspects: int = 2
     """The most places that get a close look."""
-    belief: float = 0.7
+    belief: float = 0.8
     """Below this the scan counts as normal."""
     further_belief: float = 0.95
     """A second lesion needs this much."""
