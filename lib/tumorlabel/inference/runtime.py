@@ -74,7 +74,8 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         # Left alone, ONNX Runtime counts the machine's cores, not those that this process may use.
         options.intra_op_num_threads = min(usable_cores(), 4)
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # After a pause, two threads may wake on one core, and the one that spins would then hold up the other.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
