@@ -1,4 +1,4 @@
-"""The shipped weights on real scans that they never saw. The floors lie a little under docs/results.md."""
+"""The shipped weights on real scans that they never saw. The floors lie a little under the model cards'."""
 
 import pytest
 
@@ -10,8 +10,12 @@ from tumorlabel.images.cases import find_cases
 @pytest.mark.parametrize(
     ("name", "cases", "floors"),
     [
-        ("us_deepgrow", "busi-single", [0.86, 0.89, 0.91]),
-        ("us_deepgrow", "breast-usg", [0.85, 0.89, 0.91]),
+        ("us_deepgrow", "busi-single", [0.84, 0.88, 0.90]),
+        ("us_deepgrow", "breast-usg", [0.86, 0.90, 0.92]),
+        ("us_cutmirror_deepgrow", "breast-usg", [0.845]),
+        ("us_segmentation", "breast-usg", [0.78]),
+        ("mri_deepgrow", "sarcoma-mri", [0.73]),
+        ("mri_deepgrow", "breast-mri-slices", [0.76]),
     ],
 )
 def test_dice_by_click(name, cases, floors, data, tmp_path):
