@@ -2,15 +2,17 @@
 
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import monai.bundle
 import numpy as np
 import pytest
-from monailabel.tasks.infer.bundle import BundleInferTask
 from PIL import Image
 
 from support.bundles import quick_bundle
 from support.phantoms import deepest, phantom
+from support.server import Server
 from tumorlabel import InputError, Model, read_scan
 from tumorlabel.images.mask import dice
 from tumorlabel.images.mr_phantoms import mr_phantom
@@ -74,8 +76,20 @@ def test_the_fast_path_matches_plain_torch(bundle):
         np.testing.assert_allclose(fast(inputs), TorchNetwork(network)(inputs), atol=5e-3, rtol=1e-3)
 
 
+@pytest.fixture(scope="module")
+def stock_bundle_app(tmp_path_factory):
+    folder, names = tmp_path_factory.mktemp("stock"), [bundle.name for bundle in BUNDLES if bundle.weights]
+    app = shutil.copytree(Path(sys.prefix, "monailabel", "sample-apps", "monaibundle"), folder / "app")
+    for name in names:
+        shutil.copytree(Bundle.shipped(name).root, app / "model" / name)
+    settings = {"models": ",".join(names), "zoo_source": "ngc", "sam2": "false"}
+    options = ["--app", app, *(word for pair in settings.items() for word in ("--conf", *pair))]
+    with Server(folder / "studies", options=options) as server:
+        yield server
+
+
 @each_trained
-def test_monai_bundle_run_and_the_stock_bundle_task_give_the_python_result(bundle, tmp_path):
+def test_monai_bundle_run_and_the_stock_bundle_app_give_the_python_result(bundle, stock_bundle_app, tmp_path):
     image, prompt = sample(bundle, tmp_path)
     scan = read_scan(image)
     expected = Model(bundle).segment(scan, **prompt).array
@@ -85,10 +99,11 @@ def test_monai_bundle_run_and_the_stock_bundle_task_give_the_python_result(bundl
     monai.bundle.run(config_file=config, bundle_root=str(bundle.root), image=str(image), output=str(output), **prompt)
     assert np.array_equal(read_mask([output], scan).array, expected)
 
-    task = BundleInferTask(str(bundle.root), {})
-    assert (task.type == "deepgrow") == bundle.takes_clicks
-    path, _ = task({"image": str(image), "device": "cpu", "result_extension": ".nrrd", **prompt})
-    stock = shutil.move(path, tmp_path / "stock.nrrd")
+    assert (stock_bundle_app.get("/info/")["models"][bundle.name]["type"] == "deepgrow") == bundle.takes_clicks
+    stock_bundle_app.upload(bundle.name, image).raise_for_status()
+    reply = stock_bundle_app.infer(bundle.name, bundle.name, result_extension=".nrrd", **prompt)
+    assert reply.ok, stock_bundle_app.log
+    (stock := tmp_path / "stock.nrrd").write_bytes(reply.content)
     assert dice(read_mask([stock], scan).array, expected) > 0.999
     geometry = read_scan(stock).geometry
     for part in ("shape", "spacing", "origin", "direction"):
