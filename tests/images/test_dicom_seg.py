@@ -119,6 +119,21 @@ def test_a_seg_of_other_tissue_or_another_image_is_refused(tmp_path):
         read_mask([save_seg(tmp_path / "s", image, lopsided(image))], read_scan(other))
 
 
+@pytest.mark.parametrize(
+    ("program", "listed", "label"), [("CAD", "", "drawn"), ("CAD", "automatic", "later"), ("MONAILABEL", "", "later")]
+)
+def test_a_prediction_does_not_replace_a_persons_seg(tmp_path, monkeypatch, program, listed, label):
+    monkeypatch.setenv("TUMORLABEL_SEGMENTS", listed)
+    image = save_dicom(tmp_path / "image", GREY[None])
+    seg = pydicom.dcmread(save_seg(tmp_path / "drawn", image, lopsided(image)))
+    seg.update(item(ContentDate="29990101"))
+    seg.SegmentSequence[0].update(item(SegmentAlgorithmType="AUTOMATIC", SegmentAlgorithmName=program))
+    seg.save_as(tmp_path / "later")
+    found = survey(tmp_path)
+    assert found.cases[0].masks == (tmp_path / label,)
+    assert ("prediction" in found.skipped.get("later", "")) == (label == "drawn")
+
+
 def test_the_newest_seg_wins(tmp_path):
     image = save_dicom(tmp_path / "image", GREY[None])
     for name, date in [("a", "20240102"), ("b", "20240301"), ("c", "20230101")]:

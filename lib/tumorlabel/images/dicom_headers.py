@@ -51,6 +51,8 @@ class Header(NamedTuple):
     """The instances and series that a SEG outlines."""
     segments: list[list[str]]
     """Each segment's label and coded meaning."""
+    is_prediction: bool
+    """Whether a SEG says that a program alone made all of it."""
 
 
 _remembered: dict[str, tuple[list[int], Header | None]] = {}
@@ -104,6 +106,7 @@ def describe(dataset: Dataset) -> Header:
         raise InputError("its position or orientation has too few or too many numbers")
     times = ("ContentDate", "ContentTime") if is_seg else ("AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime")
     counters = ("SeriesNumber", "TemporalPositionIdentifier", "TriggerTime", "AcquisitionNumber", "InstanceNumber")
+    segments = dataset.get("SegmentSequence") or ()
     return Header(
         uid=text("SOPInstanceUID"),
         series=text("SeriesInstanceUID"),
@@ -125,7 +128,8 @@ def describe(dataset: Dataset) -> Header:
         order=[*map(text, times), *map(number, counters)],
         frame_order=[number("TemporalPositionIndex", "FrameContentSequence", frame) for frame in described_frames],
         references=_references(dataset) if is_seg else [],
-        segments=[_segment_names(segment) for segment in dataset.get("SegmentSequence") or ()],
+        segments=[_segment_names(segment) for segment in segments],
+        is_prediction=is_seg and all(map(_is_automatic, segments)),
     )
 
 
@@ -156,6 +160,11 @@ def _is_dicom(path: Path) -> bool:
 def _references(seg: Dataset) -> list[str]:
     keywords = ("ReferencedSOPInstanceUID", "SeriesInstanceUID")
     return sorted({str(element.value) for element in seg.iterall() if element.keyword in keywords})
+
+
+def _is_automatic(segment: Dataset) -> bool:
+    """Stock MONAI Label marks as automatic what a person has submitted."""
+    return segment.get("SegmentAlgorithmType") == "AUTOMATIC" and segment.get("SegmentAlgorithmName") != "MONAILABEL"
 
 
 def _segment_names(segment: Dataset) -> list[str]:

@@ -16,7 +16,7 @@ from tumorlabel.images.limits import check_size
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.mask_files import place_label_map
 from tumorlabel.images.scan import Geometry, Scan
-from tumorlabel.images.segments import is_tumour, no_tumour_named
+from tumorlabel.images.segments import SETTING, is_listed, is_tumour, no_tumour_named
 
 
 def read_dicom_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) -> Mask:
@@ -45,6 +45,8 @@ def read_dicom_mask(path: Path, scan: Scan, names: Mapping[int, str] | None) -> 
 def require_tumour(seg: Header) -> None:
     if not any(is_tumour(*names) for names in seg.segments):
         raise no_tumour_named([label for label, _ in seg.segments])
+    if seg.is_prediction and not is_listed("automatic"):
+        raise InputError(f"it is marked as a program's prediction. If people checked it, list 'automatic' in {SETTING}")
 
 
 def _tumour_frames(seg: Dataset, header: Header) -> dict[int, np.ndarray]:

@@ -28,9 +28,12 @@ def tumour_segments(names: Mapping[Key, str]) -> list[Key]:
     return chosen
 
 
+def is_listed(name: str) -> bool:
+    return name.casefold() in {listed.strip().casefold() for listed in os.environ.get(SETTING, "").split(",")} - {""}
+
+
 def is_tumour(name: str, code_meaning: str = "") -> bool:
-    mapped = {name.strip().casefold() for name in os.environ.get(SETTING, "").split(",")} - {""}
-    if mapped & {name.casefold(), code_meaning.casefold()}:
+    if is_listed(name) or is_listed(code_meaning):
         return True
     words = _words(f"{name} {code_meaning}")
     return bool(_TUMOUR.search(words)) and not _BESIDE_TUMOUR.search(words)
