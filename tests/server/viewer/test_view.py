@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from tumorlabel.errors import InputError
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.scan import Geometry, Scan
-from tumorlabel.server.viewer.merging import surviving
+from tumorlabel.server.viewer.merging import bitten, surviving
 from tumorlabel.server.viewer.slices import describe_study, encode_slice
 from tumorlabel.server.viewer.view import View
 
@@ -103,3 +103,13 @@ def test_clicks_take_away_only_the_parts_that_they_touch(removed, replacing, is_
     earlier = mask((0, 1, 0), (0, 1, 1), (4, 1, 0))
     found = surviving(earlier, removed, replacing and mask(replacing), is_cine=is_cine)
     assert np.array_equal(found.array, mask(*left).array)
+
+
+@pytest.mark.parametrize(("is_cine", "changed"), [(True, [1]), (False, [0, 1, 2])])
+def test_a_removing_click_near_a_labels_edge_takes_only_a_bite(is_cine, changed):
+    disc = np.hypot(*np.ogrid[-30:30, -25:25]) < 20
+    label = Mask.from_array(np.dstack([disc] * 3), Geometry((60, 50, 3), (1, 1, 3)))
+    lost = label.array ^ bitten(label, [(45, 25, 1)], is_cine=is_cine).array
+    assert lost[45:50, 25, 1].all() and not lost[:42].any()
+    assert np.flatnonzero(lost.any(axis=(0, 1))).tolist() == changed
+    assert np.array_equal(bitten(label, [(31, 25, 1), (2, 2, 0)], is_cine=is_cine).array, label.array)

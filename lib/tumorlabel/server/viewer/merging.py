@@ -1,6 +1,6 @@
 """What clicks do to an outline that they did not make: a proposal, or a stored label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,8 @@ from tumorlabel.images.scan import Index
 
 MIDDLE = 0.6
 """A removing click at least this share as deep as a part's deepest point means the whole part."""
+BITE = 1.4
+"""A bite's radius, over the click's distance from the edge."""
 
 
 def surviving(earlier: Mask, removed: Sequence[Index], replacement: Mask | None, *, is_cine: bool) -> Mask:
@@ -28,15 +30,36 @@ def surviving(earlier: Mask, removed: Sequence[Index], replacement: Mask | None,
 
 def anchored(prompt: Prompt, proposal: Mask, *, is_cine: bool) -> Prompt:
     """Click the middle of each part that has a removing click near its edge, so that it is trimmed and not dropped."""
-    parts, anchors = _parts(proposal, is_cine), []
-    kept, removed = (_within(proposal, clicks) for clicks in (prompt.foreground, prompt.background))
-    for number in sorted(set(parts[removed]) - {0, *parts[kept]}):
-        part = np.ascontiguousarray(number == parts.T)
-        depth = np.stack([depth_inside(plane[None], (1, 1, 1))[0] for plane in part]).T
-        if depth[removed].max() < MIDDLE * depth.max():
+    anchors, kept = [], _within(proposal, prompt.foreground)
+    for depth, _ in _trimmed_parts(proposal, prompt.background, is_cine):
+        if not depth[kept].any():
             i, j, k = np.add(np.unravel_index(depth.argmax(), depth.shape), proposal.start).tolist()
             anchors.append((i, j, k))
     return replace(prompt, foreground=(*anchors, *prompt.foreground))
+
+
+def bitten(label: Mask, removed: Sequence[Index], *, is_cine: bool) -> Mask:
+    """Take a round bite at each removing click near an edge. No model redraws it, so the rest stays as it was drawn."""
+    block, spacing = label.block.copy(), np.array(label.geometry.spacing)
+    cells = np.ogrid[tuple(map(slice, block.shape))]
+    for depth, clicks in _trimmed_parts(label, removed, is_cine):
+        for click in clicks:
+            outside = np.argwhere(np.pad(depth[:, :, click[2]], 1) == 0) - 1
+            gaps = np.linalg.norm((outside - click[:2]) * spacing[:2], axis=1)
+            edge = (*outside[gaps.argmin()], click[2])
+            squares = sum(((axis - at) * step) ** 2 for axis, at, step in zip(cells, edge, spacing, strict=True))
+            block &= (squares > (BITE * gaps.min()) ** 2) | (depth == 0)
+    return Mask.from_array(replace(label, block=block).array, label.geometry)
+
+
+def _trimmed_parts(mask: Mask, removed: Sequence[Index], is_cine: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each part whose removing clicks all lie near its edge: its depth within each plane, and those cells."""
+    parts, clicks = _parts(mask, is_cine), _within(mask, removed)
+    for number in sorted(set(parts[clicks]) - {0}):
+        part = np.ascontiguousarray(number == parts.T)
+        depth = np.stack([depth_inside(plane[None], (1, 1, 1))[0] for plane in part]).T
+        if depth[clicks].max() < MIDDLE * depth.max():
+            yield depth, np.transpose(clicks)[parts[clicks] == number]
 
 
 def _parts(mask: Mask, is_cine: bool) -> np.ndarray:

@@ -18,7 +18,7 @@ from tumorlabel.images.writing import encode_mask
 from tumorlabel.inference.modality import likely_modality
 from tumorlabel.server.routes import labels
 from tumorlabel.server.routes.common import Call, Caller, Params
-from tumorlabel.server.viewer.merging import anchored, surviving
+from tumorlabel.server.viewer.merging import anchored, bitten, surviving
 from tumorlabel.server.viewer.view import Runs, View
 from tumorlabel.store.content import Decoded
 from tumorlabel.store.errors import ConflictError, NotFoundError
@@ -86,16 +86,18 @@ def outline(call: Caller, asked: Clicks) -> JSONResponse:
     decoded, task = _read(call, asked.image, asked.pixels), call.service.task(asked.model)
     view, bundle = View(decoded.scan), task.bundle_for(decoded.scan)
     prompt = Prompt.parse(*([*map(view.index, clicks)] for clicks in (asked.foreground, asked.background)))
-    if asked.is_proposal and asked.runs:
-        prompt = anchored(prompt, view.mask(asked.runs), is_cine=decoded.scan.is_cine)
+    earlier, is_cine = view.mask(asked.runs) if asked.runs else None, decoded.scan.is_cine
+    if earlier and asked.is_proposal:
+        prompt = anchored(prompt, earlier, is_cine=is_cine)
+    elif earlier:
+        earlier = bitten(earlier, prompt.background, is_cine=is_cine)
     mask, estimate = Mask.empty(decoded.scan.geometry), None
     if bundle and (prompt.foreground or not bundle.model.takes_clicks):
         outcome = bundle.run(decoded.scan, prompt)
         mask, estimate = outcome.mask, outcome.estimated_dice
         call.service.witness.saw_mask(call.annotator(asked), decoded, bundle.model.name, bundle.model.version)
-    if asked.runs:
-        replacement = mask if asked.is_proposal else None
-        mask |= surviving(view.mask(asked.runs), prompt.background, replacement, is_cine=decoded.scan.is_cine)
+    if earlier:
+        mask |= surviving(earlier, prompt.background, mask if asked.is_proposal else None, is_cine=is_cine)
     return JSONResponse({"runs": view.runs(mask), "estimated_dice": estimate})
 
 
