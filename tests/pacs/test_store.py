@@ -18,6 +18,7 @@ from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Geometry
 from tumorlabel.pacs import client
+from tumorlabel.store.errors import UnavailableError
 from tumorlabel.store.workspace import Workspace
 from tumorlabel.studies import labelled_in, open_store
 
@@ -185,9 +186,9 @@ def test_labels_made_during_an_outage_are_kept_and_sent_later(orthanc, opened, p
     store.read(fetched)
     orthanc.stop()
     try:
-        with pytest.raises(InputError, match="does not answer"):
+        with pytest.raises(UnavailableError, match="does not answer"):
             store.read(absent)
-        with pytest.raises(InputError, match="does not answer"):
+        with pytest.raises(UnavailableError, match="does not answer"):
             opened("never connected")
         assert store.unlabelled() == [fetched]
         submit(store, OTHER_OUTLINE, fetched)

@@ -12,6 +12,7 @@ from pydicom import Dataset
 
 from tumorlabel.errors import InputError
 from tumorlabel.store.content import short_digest
+from tumorlabel.store.errors import UnavailableError
 
 PAGE = 500
 SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 3, 120
@@ -25,7 +26,7 @@ class PacsError(InputError):
     """The PACS refused a call, or its answer made no sense."""
 
 
-class PacsDownError(PacsError):
+class PacsDownError(PacsError, UnavailableError):
     """No call can succeed just now."""
 
 

@@ -15,9 +15,9 @@ from tumorlabel.server.guard import Guard
 from tumorlabel.server.routes import auth, images, infer, jobs, labels, samples, sessions
 from tumorlabel.server.service import Service
 from tumorlabel.server.viewer.site import add_viewer
-from tumorlabel.store.errors import ConflictError, NotFoundError
+from tumorlabel.store.errors import ConflictError, NotFoundError, UnavailableError
 
-STATUS = {NotFoundError: 404, ConflictError: 409}
+STATUS = {NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 
 
 def build_api(service: Service, host: str = "") -> ASGIApp:
@@ -38,7 +38,7 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
     """Slicer shows the text of any reply that is not a success."""
     match error:
         case InputError():
-            status, text = STATUS.get(type(error), 422), str(error)
+            status, text = next((code for kind, code in STATUS.items() if isinstance(error, kind)), 422), str(error)
         case RequestValidationError() | ValidationError():
             status, text = 422, "; ".join(map(_fault, error.errors()[:5]))
         case OSError():
