@@ -26,7 +26,7 @@ experiment:
   schedule:
     _target_: tumorlabel.training.loop.Schedule
     epochs: 6
-    steps_per_epoch: 400
+    steps_per_epoch: 200
     batch_size: 8
     learning_rate: 0.001
   augmented_schedule: "@experiment#schedule"

@@ -12,7 +12,7 @@ experiment:
   schedule:
     _target_: tumorlabel.training.loop.Schedule
     epochs: 6
-    steps_per_epoch: 470
+    steps_per_epoch: 320
     batch_size: 8
     learning_rate: 0.003
   augmented_schedule: "@experiment#schedule"
