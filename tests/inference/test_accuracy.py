@@ -10,8 +10,8 @@ from tumorlabel.images.cases import find_cases
 @pytest.mark.parametrize(
     ("name", "cases", "floors"),
     [
-        ("us_deepgrow", "busi-single", [0.84, 0.88, 0.90]),
-        ("us_deepgrow", "breast-usg", [0.86, 0.90, 0.92]),
+        ("us_deepgrow", "busi-single", [0.86, 0.90, 0.92]),
+        ("us_deepgrow", "breast-usg", [0.87, 0.91, 0.925]),
         ("us_cutmirror_deepgrow", "breast-usg", [0.845]),
         ("us_segmentation", "breast-usg", [0.78]),
         ("mri_deepgrow", "sarcoma-mri", [0.73]),

@@ -17,7 +17,7 @@ from tumorlabel.training.lesson import overlap_loss
 
 FEW = {"rpn_post_nms_top_n_train": 8, "rpn_post_nms_top_n_test": 8, "box_batch_size_per_image": 8}
 NETWORKS = {
-    "SlimUNet": SlimUNet,
+    "SlimUNet": partial(SlimUNet, attention=1),
     "UNet": partial(UNet, width=4),
     "ResUNet": partial(ResUNet, width=4),
     "FCN-8": partial(FCN, stride=8, width=4, hidden=16),

@@ -10,6 +10,7 @@ network_def:
   in_channels: 6
   encoder: resnet18.a1_in1k
   stages: [1, 2, 3]
+  attention: 2
 segmenter:
   _target_: tumorlabel.inference.click_segmenter.ClickSegmenter
   _mode_: callable

@@ -11,6 +11,7 @@ trainer:
     _target_: tumorlabel.training.click_lesson.ClickLesson
     size: 128
     first_view: 0.9
+    zoom: 1.8
   fine_tuning:
     _target_: tumorlabel.training.loop.Schedule
     epochs: 5
@@ -19,10 +20,11 @@ trainer:
     learning_rate: 0.0005
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 30
+    epochs: 18
     steps_per_epoch: 400
     batch_size: 16
-    learning_rate: 0.001
+    learning_rate: 0.0015
+    averaging: 0.15
 
 run:
   - _target_: tumorlabel.cli.bundle_runs.train

@@ -117,6 +117,20 @@ class Outline:
     def _forced(self, mask: np.ndarray) -> "Outline":
         return Outline(self.window, np.where(mask == self.mask, self.logits, np.float32(SURE) * np.sign(-self.logits)))
 
+    def widened(
+        self, first: "Outline", foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]
+    ) -> "Outline":
+        """Where it grew from `first` by less than a round bulge that reaches a click, as a stalk does, add that."""
+        logits, outside = self.logits, ~first.mask
+        for click in foreground:
+            origin, gap = first.nearest_edge(click)
+            if first.value_at(click) < 0 and gap < first.radius:
+                bulge = (gap - self.window.distance(origin)) * self.window.grid[1] / 2
+                is_opposed = any(_value_at(bulge, self.window, other) > -2 for other in background)
+                if not is_opposed and (self.mask & outside).sum() < ((bulge > 0) & outside).sum():
+                    logits = np.maximum(logits, np.minimum(bulge, SURE))
+        return Outline(self.window, logits)
+
     def obeying(self, foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]) -> "Outline":
         """Push the outline past each click that is on its wrong side, as a round bulge or bite."""
         outline = self

@@ -175,7 +175,8 @@ class ClickSegmenter:
         blend = Outline(window, first.logits + weight * (second.logits - first.logits))
         # A dot around a click is no correction: it goes, and the edge is pushed there instead.
         anchors = [click for click in foreground if first.value_at(click) > 0]
-        return blend.tidied(anchors).obeying(foreground, background).without_crumbs(foreground)
+        blend = blend.tidied(anchors).obeying(foreground, background)
+        return blend.widened(first, lesion.corrections, background).without_crumbs(foreground)
 
     def _look(
         self,

@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.models.vision_transformer import Block
 from torch import nn
 from torch.nn import functional
 
@@ -33,6 +34,19 @@ class _AcrossSlices(nn.Module):
         return stacks.permute(0, 2, 3, 1).reshape(-1, rows, columns, channels).permute(0, 3, 1, 2)
 
 
+class _WholeView(nn.Module):
+    """Lets each cell see all others, as a large, mixed lesion needs. It starts close to the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.place = nn.Conv2d(channels, channels, 5, padding=2, groups=channels)
+        self.attend = Block(channels, num_heads=4, mlp_ratio=2, qkv_bias=True, init_values=0.2)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        cells = (features + self.place(features)).permute(0, 2, 3, 1)
+        return self.attend(cells.flatten(1, 2)).reshape(cells.shape).permute(0, 3, 1, 2)
+
+
 class SlimUNet(nn.Module):
     """Takes [batch, channel, row, column] or [batch, channel, slice, row, column]; sides are multiples of 16.
 
@@ -40,6 +54,7 @@ class SlimUNet(nn.Module):
         encoder: a timm model, cut after its stage of stride 16.
         stages: which of its feature maps have the strides 4, 8 and 16.
         widths: the decoder's channels at the strides 2, 4, 8 and 16.
+        attention: how many attention blocks work on the coarsest level.
         across_slices: whether the slices of a stack inform each other.
     """
 
@@ -51,6 +66,7 @@ class SlimUNet(nn.Module):
         encoder: str = "resnet18.a1_in1k",
         stages: Sequence[int] = (1, 2, 3),
         widths: Sequence[int] = (16, 48, 96, 128),
+        attention: int = 0,
         across_slices: bool = False,
     ) -> None:
         super().__init__()
@@ -60,6 +76,7 @@ class SlimUNet(nn.Module):
         self.detail = _convolution(in_channels, widths[0], 3, stride=2)
         skips = encoder_network.feature_info.channels()
         self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(skips, widths[1:], strict=True))
+        self.whole_view = nn.Sequential(*(_WholeView(widths[3]) for _ in range(attention)))
         self.refine = nn.ModuleList(_convolution(width, width, 3) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
         self.across = nn.ModuleDict({str(level): _AcrossSlices(widths[level]) for level in (1, 2, 3) if across_slices})
@@ -82,7 +99,7 @@ class SlimUNet(nn.Module):
     def _planes(self, planes: torch.Tensor, slices: int) -> torch.Tensor:
         planes = planes.contiguous(memory_format=torch.channels_last)
         skips = [self.detail(planes), *(skip(x) for skip, x in zip(self.skips, self.encoder(planes), strict=True))]
-        features = skips[3]
+        features = self.whole_view(skips[3])
         for level in (3, 2, 1, 0):
             if level < 3:
                 features = skips[level] + _doubled(self.narrow[level](features))

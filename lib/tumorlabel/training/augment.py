@@ -48,7 +48,7 @@ class Augmentation:
     def shade(self, rng: np.random.Generator, image: np.ndarray, lesion: np.ndarray) -> np.ndarray:
         """Change the look of a stack whose values run from 0 to 1; `lesion` is its soft mask."""
         shape = image.shape
-        if rng.random() < 0.2 and 0 < lesion.mean() < 0.9:
+        if rng.random() < 0.3 and 0 < lesion.mean() < 0.9:
             image = _faded(rng, image, lesion)
         if rng.random() < self.shadow:
             image = image * _shadow(rng, lesion)
@@ -74,11 +74,12 @@ class Augmentation:
 
 
 def _faded(rng: np.random.Generator, image: np.ndarray, lesion: np.ndarray) -> np.ndarray:
-    """Bring the lesion's brightness closer to that of its surroundings."""
+    """Bring the lesion's brightness closer to that of its surroundings, in some parts more than in others."""
     contrast = np.average(image, weights=1 - lesion) - np.average(image, weights=lesion)
     soft = np.stack([cv2.blur(plane, (9, 9)) for plane in lesion])
     texture = np.roll(image, image.shape[1] // 2, axis=1) / (image.mean() + 1e-3)
-    return image + soft * (0.5 + 0.5 * texture) * np.float32(contrast * rng.uniform(0.1, 0.5))
+    share = np.clip(rng.uniform(0.1, 0.6) + smooth_noise(rng, image.shape, (7, 7)) * rng.uniform(0, 0.35), 0, 1.1)
+    return image + soft * (0.5 + 0.5 * texture) * np.float32(contrast) * share
 
 
 def _shadow(rng: np.random.Generator, lesion: np.ndarray) -> np.ndarray:

@@ -45,6 +45,8 @@ class ClickLesson:
     first_views: float = 0.3
     """The share of new windows that are a first view, not a zoom."""
     boxes: float = 0.12
+    crops: float = 0.2
+    """The share of new windows that see less of the lesion's surroundings than its scan has."""
 
     def __post_init__(self) -> None:
         self.lesions: list[LabelledLesion] = []
@@ -55,7 +57,10 @@ class ClickLesson:
         return len(self.lesions)
 
     def loss(self, forward: Forward, rng: np.random.Generator, batch_size: int) -> torch.Tensor:
-        return self._loss(forward, rng, [self.lesions[n] for n in rng.integers(len(self.lesions), size=batch_size)])
+        # Large lesions are the rarest and the hardest.
+        odds = np.array([lesion.breadth for lesion in self.lesions]) + 0.3
+        chosen = rng.choice(len(odds), batch_size, p=odds / odds.sum())
+        return self._loss(forward, rng, [self.lesions[n] for n in chosen])
 
     def _loss(self, forward: Forward, rng: np.random.Generator, lesions: list[LabelledLesion]) -> torch.Tensor:
         """The lesions are all flat, or all solid."""
@@ -78,14 +83,15 @@ class ClickLesson:
         return overlap_loss(logits, np.stack([attempt.target for attempt in attempts]), weight)
 
     def _new(self, lesion: LabelledLesion, rng: np.random.Generator) -> Attempt:
+        lesion = lesion.cropped(rng) if rng.random() < self.crops else lesion
         click, is_solid = rng.choice(lesion.clicks), len(lesion.image) > 1
         side = self.first_view_mm if is_solid else self.first_view * (lesion.spacing * lesion.image.shape)[1:].max()
         grid = (self.slices if is_solid else 1, self.size, self.size)
         window = Window(click, side * log_uniform(rng, 0.6, 1.5), lesion.spacing, grid, self.augmentation.warp(rng))
         has_box = rng.random() < self.boxes
         if has_box or rng.random() > self.first_views:
-            window = window.around(lesion.corners, self.zoom * np.exp(rng.normal(0, 0.25)), 16)
-            shift = rng.normal(0, 0.05, 3) * window.side / lesion.spacing * (is_solid, 1, 1)
+            window = window.around(lesion.corners, self.zoom * np.exp(rng.normal(0, 0.33)), 16)
+            shift = rng.normal(0, 0.07, 3) * window.side / lesion.spacing * (is_solid, 1, 1)
             window = replace(window, centre=window.centre + shift)
         if is_solid:  # Flip and stretch across the slices too.
             window = replace(window, spacing=window.spacing * (rng.choice((-1, 1)) * log_uniform(rng, 0.7, 1.4), 1, 1))

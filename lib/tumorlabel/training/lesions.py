@@ -16,7 +16,7 @@ from tumorlabel.training.example import Example
 
 SPECK = 0.02
 """A part below this share of a mask is a slip of the brush."""
-CLICKS_BY_DEPTH = {CAREFUL: 30, 0.4: 10, 0.1: 10}
+CLICKS_BY_DEPTH = {CAREFUL: 50, 0.4: 6, 0.1: 4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,19 @@ class LabelledLesion(LabelledImage):
         corners, depth, rng = corners_of(mask), depth_inside(mask[bounds(mask)], spacing), np.random.default_rng(0)
         clicks = np.vstack([first_click(depth, least, rng, count) for least, count in CLICKS_BY_DEPTH.items()])
         return cls(image, mask, spacing, corners, clicks + corners[0])
+
+    @cached_property
+    def breadth(self) -> float:
+        """Its longest side, as a share of the image's."""
+        return float(np.ptp(self.corners, axis=0).max() / max(self.image.shape))
+
+    def cropped(self, rng: np.random.Generator) -> "LabelledLesion":
+        """Return the lesion with less around it in the plane: few scans show one that fills the picture."""
+        margins = np.array([self.corners[0], self.image.shape - self.corners[1] - 1])
+        start, end = (margins * rng.random((2, 3)) ** 0.5 * (0, 1, 1)).astype(int)
+        part = tuple(map(slice, start, self.image.shape - end))
+        corners, clicks = self.corners - start, self.clicks - start
+        return LabelledLesion(self.image[part], self.mask[part], self.spacing, corners, clicks)
 
 
 def lesions_of(example: Example, *, in_3d: bool) -> Iterator[LabelledLesion]:
