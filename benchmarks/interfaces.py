@@ -24,6 +24,7 @@ from tumorlabel.images.mr_phantoms import mr_phantom
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.images.writing import write_viewer_image
 from tumorlabel.inference.bundle import bundle_names
+from tumorlabel.inference.cut_mirror_segmenter import CutMirrored
 from tumorlabel.inference.runtime import fastest_network
 
 REPEATS = 9
@@ -51,20 +52,24 @@ def milliseconds(work):
 
 
 def in_python(model, path, click):
-    """Return the median milliseconds of a prediction, and of the network within it."""
-    network, spent = fastest_network(model.bundle), []
+    """Return the median milliseconds of a prediction, and of its parts."""
+    spent = {name: np.zeros(REPEATS) for name in ("Python ms", "network", "reconstruction")}
 
-    def timed(inputs):
-        began = perf_counter()
-        logits = network(inputs)
-        spent[-1] += 1000 * (perf_counter() - began)
-        return logits
+    def timed(name, work):
+        def timing(*arguments):
+            began = perf_counter()
+            result = work(*arguments)
+            spent[name][repeat] += 1000 * (perf_counter() - began)
+            return result
 
-    segmenter, scan, totals = model.bundle.segmenter(timed), read_scan(path), []
-    for _ in range(REPEATS):
-        spent.append(0)
-        totals.append(milliseconds(lambda: segmenter(replace(scan), Prompt((click,)))))
-    return np.median(totals), np.median(spent)
+        return timing
+
+    segmenter, scan = model.bundle.segmenter(timed("network", fastest_network(model.bundle))), read_scan(path)
+    if isinstance(segmenter.network, CutMirrored):
+        segmenter.network.reconstruct = timed("reconstruction", segmenter.network.reconstruct)
+    for repeat in range(REPEATS):  # noqa: B007
+        timed("Python ms", segmenter)(replace(scan), Prompt((click,)))
+    return {name: round(np.median(times)) or None for name, times in spent.items()}
 
 
 def as_process(*arguments):
@@ -82,7 +87,6 @@ def as_process(*arguments):
 
 def measure(server, folder, model, size):
     path, (i, j, k) = write_sample(folder, model.modality, size)
-    total, network = in_python(model, path, (i, j, k))
     server.upload(path.stem, path).raise_for_status()
 
     def over_http(foreground, background=()):
@@ -100,8 +104,7 @@ def measure(server, folder, model, size):
     return {
         "model": model.name,
         "size": "x".join(map(str, size)),
-        "Python ms": round(total),
-        "of it network": round(network),
+        **in_python(model, path, (i, j, k)),
         "REST ms": round(first),
         "later click": round(later) if model.takes_clicks else None,
         "server MB": round(psutil.Process(server.process.pid).memory_info().rss / 1e6),

@@ -13,6 +13,7 @@ trainer:
     size: 128
     margin: 16
     first_view: 0.9
+    zoom: 1.8
     corrections: 0.2
     boxes: 0.08
   fine_tuning:
@@ -23,7 +24,7 @@ trainer:
     learning_rate: 0.0003
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 12
+    epochs: 4
     steps_per_epoch: 450
     batch_size: 10
     learning_rate: 0.0007
