@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tumorlabel.clicks.window import Window
+from tumorlabel.clicks.window import Window, axes_of
 
 CHANNELS = ("image", "foreground", "background", "box", "outline", "contrast")
 CLICK_REACH = 0.04
@@ -37,7 +37,6 @@ def encode(
 
 def box_level(window: Window, box: np.ndarray) -> np.ndarray:
     """Return how many cells each cell lies inside the box, negative outside it."""
-    low, high = np.sort(window.to_grid(box + np.array([[-0.5], [0.5]])), axis=0)
-    axes = np.ogrid[tuple(map(slice, window.grid))]
-    k, j, i = (np.float32(np.minimum(axis - low[n], high[n] - axis)) for n, axis in enumerate(axes))
+    low, high = np.sort(window.to_grid(box + np.array([[-0.5], [0.5]])), axis=0).tolist()
+    k, j, i = (np.minimum(axis - low[n], high[n] - axis) for n, axis in enumerate(axes_of(window.grid)))
     return np.minimum(np.minimum(j, i), k if window.grid[0] > 1 else np.full_like(k, np.inf))

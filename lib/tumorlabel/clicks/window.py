@@ -1,7 +1,7 @@
 """The part of an image that a network looks at. Arrays and points here are ordered (slice, row, column)."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -58,9 +58,8 @@ class Window:
 
     def distance(self, voxel: np.ndarray) -> np.ndarray:
         """Return each cell's distance from a voxel, as a share of the side."""
-        axes = np.ogrid[tuple(map(slice, self.grid))]
-        at = self.to_grid(voxel)
-        k, j, i = (np.float32((axis - at[n]) / self.grid[n]) ** 2 for n, axis in enumerate(axes))
+        at = self.to_grid(voxel).tolist()
+        k, j, i = (((axis - at[n]) / self.grid[n]) ** 2 for n, axis in enumerate(axes_of(self.grid)))
         return np.sqrt(k + j + i)
 
     def sample(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -104,9 +103,15 @@ def resample(image: np.ndarray, matrix: np.ndarray, first: np.ndarray, shape: Gr
     return out
 
 
+@lru_cache
+def axes_of(grid: Grid) -> tuple[np.ndarray, ...]:
+    """Return the cells' indices along each axis, ready to broadcast."""
+    return tuple(np.indices(grid, np.float32, sparse=True))
+
+
 def _covered(source: tuple[int, ...], matrix: np.ndarray, first: np.ndarray, shape: Grid) -> np.ndarray:
     """Return the cells of `resample`'s result that lie inside its source."""
-    k, j, i = (axis.astype(np.float32) for axis in np.ogrid[tuple(map(slice, shape))])
+    k, j, i = axes_of(shape)
     offset = (first - np.subtract(source, 1) / 2).tolist()
     (dk, _, _), (_, djj, dji), (_, dij, dii) = matrix.tolist()
     in_plane = (abs(offset[1] + djj * j + dji * i) <= source[1] / 2) & (

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import get_args
 
+import numpy as np
+
 from tumorlabel.clicks.stack import Stacking
 from tumorlabel.errors import InputError
 from tumorlabel.images.scan import Modality, Scan
@@ -30,7 +32,8 @@ def likely_modality(scan: Scan) -> Modality:
         return "MR"
     if scan.colour is not None:
         red, green, blue = scan.colour[::4, ::4, 0].reshape(-1, 3).T.astype(int)
-        if ((red > green + 10) & (blue > green + 5)).mean() > 0.3:
+        # Both stains absorb green most. A tinted ultrasound picture has less red or less blue than green.
+        if ((np.minimum(red, blue) > green - 5) & (red + blue > 2 * green + 20)).mean() > 0.3:
             return "SM"
     return "US"
 

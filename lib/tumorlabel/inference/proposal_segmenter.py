@@ -14,6 +14,8 @@ from tumorlabel.images.scan import Scan
 from tumorlabel.inference.segmenter import Network, Prediction
 
 CINE_FRAMES = 8
+SPECK = 0.005
+"""A lesion fills more of its close view than this."""
 
 
 def whole_plane(shape: tuple[int, ...], size: int) -> Window:
@@ -67,7 +69,7 @@ class ProposalSegmenter:
             close = self._look(plane, square.around(rough.corners, self.zoom, max(plane.shape) / 8))
             outline = Outline(close.window, 0.7 * close.logits + 0.3 * remaining.on(close.window).logits)
             outline = outline.tidied([point])
-            if outline.mask.any():
+            if outline.mask.mean() > SPECK:
                 belief = expit(outline.logits[outline.mask]).mean()
                 suspects.append(Suspect(outline, float(belief), outline.confidence()))
             seen = rough.mask | outline.on(rough.window).mask

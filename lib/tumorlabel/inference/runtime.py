@@ -4,6 +4,7 @@ import ctypes
 import io
 import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 
 def fastest_network(bundle: Bundle) -> Network:
     if has_gpu():
-        return TorchNetwork(bundle.network().cuda())
+        # cuDNN plans its kernels anew in each thread, and a server's threads come and go.
+        network, thread = TorchNetwork(bundle.network().cuda()), ThreadPoolExecutor(1)
+        return lambda inputs: thread.submit(network, inputs).result()
     if bundle.metadata.get("runtime") == "torch":  # For a network that cannot be exported.
         return TorchNetwork(bundle.network())
     # Exporting needs torch and takes seconds, so it is done once for each set of weights.

@@ -37,14 +37,20 @@ class _AcrossSlices(nn.Module):
 class _WholeView(nn.Module):
     """Lets each cell see all others, as a large, mixed lesion needs. It starts close to the identity."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, views: int) -> None:
         super().__init__()
+        self.views = views
+        self.which_view = nn.Embedding(views, channels) if views > 1 else None
         self.place = nn.Conv2d(channels, channels, 5, padding=2, groups=channels)
         self.attend = Block(channels, num_heads=4, mlp_ratio=2, qkv_bias=True, init_values=0.2)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         cells = (features + self.place(features)).permute(0, 2, 3, 1)
-        return self.attend(cells.flatten(1, 2)).reshape(cells.shape).permute(0, 3, 1, 2)
+        batch, _, _, channels = cells.shape
+        if self.which_view:
+            cells = cells + 0.3 * self.which_view(torch.arange(batch, device=cells.device) % self.views)[:, None, None]
+        groups = cells.reshape((batch + self.views - 1) // self.views, -1, channels)
+        return self.attend(groups).reshape(cells.shape).permute(0, 3, 1, 2)
 
 
 class SlimUNet(nn.Module):
@@ -53,8 +59,11 @@ class SlimUNet(nn.Module):
     Args:
         encoder: a timm model, cut after its stage of stride 16.
         stages: which of its feature maps have the strides 4, 8 and 16.
+        last_blocks: how many blocks of a ConvNeXt's stage of stride 16 are kept; 0 keeps all.
+        drop_path: the rate of the encoder's stochastic depth.
         widths: the decoder's channels at the strides 2, 4, 8 and 16.
         attention: how many attention blocks work on the coarsest level.
+        views: so many inputs in a row of the batch show the same lesion, and attend to each other.
         across_slices: whether the slices of a stack inform each other.
     """
 
@@ -65,18 +74,23 @@ class SlimUNet(nn.Module):
         out_channels: int = 1,
         encoder: str = "resnet18.a1_in1k",
         stages: Sequence[int] = (1, 2, 3),
+        last_blocks: int = 0,
+        drop_path: float = 0,
         widths: Sequence[int] = (16, 48, 96, 128),
         attention: int = 0,
+        views: int = 1,
         across_slices: bool = False,
     ) -> None:
         super().__init__()
         self._make_encoder = partial(timm.create_model, encoder, features_only=True, out_indices=tuple(stages))
-        encoder_network: Any = self._make_encoder(in_chans=in_channels)
+        encoder_network: Any = self._make_encoder(in_chans=in_channels, drop_path_rate=drop_path)
+        if last_blocks:
+            del encoder_network.stages_2.blocks[last_blocks:]
         self.encoder = encoder_network
         self.detail = _convolution(in_channels, widths[0], 3, stride=2)
         skips = encoder_network.feature_info.channels()
         self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(skips, widths[1:], strict=True))
-        self.whole_view = nn.Sequential(*(_WholeView(widths[3]) for _ in range(attention)))
+        self.whole_view = nn.Sequential(*(_WholeView(widths[3], views) for _ in range(attention)))
         self.refine = nn.ModuleList(_convolution(width, width, 3) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
         self.across = nn.ModuleDict({str(level): _AcrossSlices(widths[level]) for level in (1, 2, 3) if across_slices})
@@ -85,9 +99,10 @@ class SlimUNet(nn.Module):
     def load_imagenet(self) -> None:
         """Start the encoder from timm's weights, which this downloads. They go to the first channel, the image."""
         weights = self._make_encoder(pretrained=True, in_chans=1).state_dict()
-        name, stem = next(iter(self.encoder.state_dict().items()))
-        weights[name] = torch.cat([weights[name], torch.randn_like(stem[:, 1:]) * weights[name].std() / 4], dim=1)
-        self.encoder.load_state_dict(weights)
+        own = self.encoder.state_dict()
+        name, stem = next(iter(own.items()))
+        weights[name] = torch.cat([weights[name], torch.randn_like(stem[:, 1:]) * weights[name].std() / 8], dim=1)
+        self.encoder.load_state_dict({name: weights[name] for name in own})
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         if inputs.ndim == 4:

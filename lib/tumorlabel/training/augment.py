@@ -33,6 +33,8 @@ class Augmentation:
     rotation: float = 20
     """In degrees, either way."""
     stretch: float = 1.3
+    bend: float = 0.02
+    """The most that a window is bent, as a share of its width."""
     invert: float = 0
     """This and the following are probabilities."""
     shadow: float = 0.25
@@ -103,4 +105,6 @@ def _draw_calipers(rng: np.random.Generator, plane: np.ndarray) -> None:
     if rng.random() < 0.3:
         text = "".join(map(chr, rng.integers(48, 91, 8)))
         corner = (rng.uniform(0, 0.9, 2) * plane.shape[::-1]).astype(int).tolist()
-        cv2.putText(plane, text, corner, cv2.FONT_HERSHEY_PLAIN, rng.uniform(0.5, 1), ink)
+        letters = np.zeros(plane.shape, np.uint8)  # OpenCV 5 writes on nothing else.
+        cv2.putText(letters, text, corner, cv2.FONT_HERSHEY_PLAIN, rng.uniform(0.5, 1), (255,))
+        plane[letters > 127] = ink[0]

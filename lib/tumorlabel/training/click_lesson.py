@@ -45,6 +45,8 @@ class ClickLesson:
     first_views: float = 0.3
     """The share of new windows that are a first view, not a zoom."""
     boxes: float = 0.12
+    careful: float = 0.83
+    """The share of first clicks near the middle. More helps such clicks, and harms those near the edge."""
     crops: float = 0.2
     """The share of new windows that see less of the lesion's surroundings than its scan has."""
 
@@ -53,13 +55,14 @@ class ClickLesson:
         self._outlined: dict[int, deque[tuple[Attempt, np.ndarray]]] = {}
 
     def load(self, examples: Iterable[Example]) -> int:
-        self.lesions += [lesion for example in examples for lesion in lesions_of(example, in_3d=self.slices > 1)]
+        for example in examples:
+            self.lesions += lesions_of(example, in_3d=self.slices > 1, careful=self.careful)
+        # Large lesions are the rarest and the hardest.
+        self._odds = np.array([lesion.breadth for lesion in self.lesions]) + 0.3
         return len(self.lesions)
 
     def loss(self, forward: Forward, rng: np.random.Generator, batch_size: int) -> torch.Tensor:
-        # Large lesions are the rarest and the hardest.
-        odds = np.array([lesion.breadth for lesion in self.lesions]) + 0.3
-        chosen = rng.choice(len(odds), batch_size, p=odds / odds.sum())
+        chosen = rng.choice(len(self.lesions), batch_size, p=self._odds / self._odds.sum())
         return self._loss(forward, rng, [self.lesions[n] for n in chosen])
 
     def _loss(self, forward: Forward, rng: np.random.Generator, lesions: list[LabelledLesion]) -> torch.Tensor:

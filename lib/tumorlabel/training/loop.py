@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,9 @@ class Schedule:
     steps_per_epoch: int
     batch_size: int
     learning_rate: float
-    optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer] = field(
+    encoder_rate: float = 1
+    """The encoder's share of `learning_rate`: a pretrained one may need less."""
+    optimizer: Callable[[list[dict[str, Any]]], torch.optim.Optimizer] = field(
         default_factory=lambda: partial(torch.optim.AdamW, weight_decay=0.05, fused=True)
     )
     decay: Callable[[int, int, History], float] = field(default_factory=lambda: warm_cosine)
@@ -61,7 +63,7 @@ def fit(
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     memory = 1 - 1 / max(1, schedule.averaging * steps)
     average = AveragedModel(network, multi_avg_fn=partial(_blend, memory), use_buffers=True).eval()
-    optimizer = schedule.optimizer(network.parameters())
+    optimizer = schedule.optimizer(_groups(network, schedule))
     parts: dict[str, Any] = {"network": network, "average": average, "optimizer": optimizer}
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint, history = folder / "checkpoint.pt", History()
@@ -79,7 +81,7 @@ def fit(
         began, rng, losses = time.perf_counter(), np.random.default_rng([schedule.seed, rank, epoch]), []
         for step in range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch):
             for group in optimizer.param_groups:
-                group["lr"] = schedule.learning_rate * schedule.decay(step, steps, history)
+                group["lr"] = schedule.learning_rate * group.get("share", 1) * schedule.decay(step, steps, history)
             if step >= (1 - schedule.frozen_norm) * steps:
                 for norm in norms:
                     norm.eval()
@@ -102,6 +104,13 @@ def fit(
     network.load_state_dict(average.module.state_dict())
     network.eval()
     return history
+
+
+def _groups(network: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
+    shares: dict[float, list[nn.Parameter]] = {}
+    for name, parameter in network.named_parameters():
+        shares.setdefault(schedule.encoder_rate if name.startswith("encoder.") else 1, []).append(parameter)
+    return [{"params": group, "share": share} for share, group in shares.items()]
 
 
 def _blend(memory: float, average: Any, latest: Any, count: torch.Tensor | int) -> None:

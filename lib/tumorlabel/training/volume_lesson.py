@@ -37,11 +37,10 @@ class VolumeLesson(ClickLesson):
             return self._phantom(rng) if is_generated else solid[rng.integers(len(solid))]
 
         def plane() -> LabelledLesion:
-            return (
-                flat[rng.integers(len(flat))] if flat and rng.random() < 0.4 else _reframed(_slice(volume(), rng), rng)
-            )
+            is_flat = flat and rng.random() < 0.4
+            return flat[rng.integers(len(flat))] if is_flat else _slice(volume(), rng).reframed(rng)
 
-        volumes = [_reframed(volume(), rng) for _ in range(batch_size)]
+        volumes = [volume().reframed(rng) for _ in range(batch_size)]
         planes = [plane() for _ in range(batch_size * self.planes_per_volume)]
         return 0.6 * self._loss(forward, rng, volumes) + 0.4 * self._loss(forward, rng, planes)
 
@@ -50,7 +49,7 @@ class VolumeLesson(ClickLesson):
         if seed not in self._phantoms:
             scan, mask = mr_phantom(seed, bright=seed % 4 > 0)
             example = Example("", scan, Mask.from_array(mask, scan.geometry), Mask.empty(scan.geometry))
-            self._phantoms[seed] = next(lesions_of(example, in_3d=True))
+            self._phantoms[seed] = next(lesions_of(example, in_3d=True, careful=self.careful))
         return self._phantoms[seed]
 
 
@@ -62,17 +61,3 @@ def _slice(lesion: LabelledLesion, rng: np.random.Generator) -> LabelledLesion:
     return replace(
         lesion, image=lesion.image[plane], mask=lesion.mask[plane], corners=corners, clicks=click[None] * (0, 1, 1)
     )
-
-
-def _reframed(lesion: LabelledLesion, rng: np.random.Generator, most_mm: float = 50) -> LabelledLesion:
-    """Move each border of the image in or out at random, so that the borders say nothing about the lesion."""
-    room = np.stack([lesion.corners[0], lesion.image.shape - lesion.corners[1] - 1], axis=1)
-    moves = rng.uniform(-0.7, 1, (3, 2))
-    cut = (np.maximum(-moves, 0) * room).astype(int)
-    pad = (np.maximum(moves, 0) * (most_mm / lesion.spacing)[:, None]).astype(int)
-    pad[0] *= len(lesion.image) > 1
-    kept = tuple(slice(low, size - high) for (low, high), size in zip(cut, lesion.image.shape, strict=True))
-    image = np.pad(lesion.image[kept], pad, rng.choice(("symmetric", "symmetric", "edge", "constant")))
-    shift = pad[:, 0] - cut[:, 0]
-    mask = np.pad(lesion.mask[kept], pad)
-    return replace(lesion, image=image, mask=mask, corners=lesion.corners + shift, clicks=lesion.clicks + shift)
