@@ -1,7 +1,6 @@
 """Dice and time of each click over HTTP, for a model of ours and for SAM 2.1 tiny, both under the stock launcher."""
 
 import argparse
-import os
 import shutil
 import sys
 import tempfile
@@ -11,17 +10,15 @@ from time import perf_counter
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.server import Server, decode  # noqa: E402
-from tumorlabel.images.cases import find_cases  # noqa: E402
-from tumorlabel.images.mask import Mask  # noqa: E402
-from tumorlabel.inference.segmenter import Prediction  # noqa: E402
-from tumorlabel.training.example import Example  # noqa: E402
-from tumorlabel.training.validation import annotate  # noqa: E402
-
-DATA = Path(os.environ.get("TUMORLABEL_DATA", ROOT.parent / "shared" / "data"))
+from support.data import DATA
+from support.server import Server, decode
+from tumorlabel.images.cases import find_cases
+from tumorlabel.images.mask import Mask
+from tumorlabel.inference.segmenter import Prediction
+from tumorlabel.training.example import Example
+from tumorlabel.training.validation import annotate
 
 
 def measure(server, model, numbered_cases, clicks):
@@ -59,7 +56,7 @@ def main():
         with Server(folder / "ours") as server:
             ours = {model: measure(server, model, cases, arguments.clicks) for model in arguments.models}
         # The launcher writes into an app's folder.
-        app = shutil.copytree(ROOT / "benchmarks" / "peers" / "sam", folder / "app")
+        app = shutil.copytree(Path(__file__).parent / "peers" / "sam", folder / "app")
         with Server(folder / "peer", options=["--app", app]) as server:
             peer = measure(server, "sam", cases[:: arguments.peer_every], arguments.clicks)
     for model, times in ours.items():

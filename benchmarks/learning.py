@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -10,16 +9,15 @@ from time import perf_counter, sleep
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.server import Server  # noqa: E402
-from tumorlabel import Model  # noqa: E402
-from tumorlabel.images.cases import find_cases  # noqa: E402
-from tumorlabel.training.example import Example  # noqa: E402
-from tumorlabel.training.validation import annotate  # noqa: E402
+from support.data import DATA
+from support.server import Server
+from tumorlabel import Model
+from tumorlabel.images.cases import find_cases
+from tumorlabel.training.example import Example
+from tumorlabel.training.validation import annotate
 
-DATA = Path(os.environ.get("TUMORLABEL_DATA", ROOT.parent / "shared" / "data"))
 SECONDS_BETWEEN_CLICKS = 3
 
 

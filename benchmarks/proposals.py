@@ -13,6 +13,9 @@ from time import perf_counter
 import numpy as np
 from PIL import Image
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support.data import DATA
 from tumorlabel import Model, read_scan
 from tumorlabel.export import ExportFormat
 from tumorlabel.export.exporting import export_cases
@@ -24,8 +27,7 @@ from tumorlabel.training.example import Example
 from tumorlabel.training.trainer import Trainer
 from tumorlabel.training.validation import annotate, training_folds
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("TUMORLABEL_DATA", ROOT.parent / "shared" / "data"))
+PEER = Path(__file__).parent / "peers" / "nnunet" / "train.py"
 MODEL = "us_segmentation"
 
 
@@ -54,7 +56,7 @@ def peer(training, test, folder, arguments):
     exported(training, places["nnUNet_raw"] / "Dataset001_Breast", arguments.side)
     truths, masks, scripts = exported(test, folder / "test", arguments.side), folder / "masks", arguments.peer / "bin"
     env = os.environ | places
-    seconds_of(scripts / "python", ROOT / "benchmarks" / "peers" / "nnunet" / "train.py", arguments.minutes, env=env)
+    seconds_of(scripts / "python", PEER, arguments.minutes, env=env)
     options = ["-d", 1, "-c", "2d", "-f", "all", "-npp", 0, "-nps", 0, "-device", "cuda" if has_gpu() else "cpu"]
     predict = [scripts / "nnUNetv2_predict", "-i", truths / "imagesTr", "-o", masks, "--disable_progress_bar"]
     seconds = seconds_of(*predict, *options, env=env)
@@ -67,8 +69,8 @@ def ours(training, test, folder, steps):
     """From ImageNet's weights: the shipped ones have seen these folds for far longer."""
     root = shutil.copytree(Bundle.shipped(MODEL).root, folder / MODEL, ignore=shutil.ignore_patterns("*.pt"))
     trainer, began = Trainer.of(Bundle(root)), perf_counter()
-    schedule = replace(trainer.from_scratch, epochs=1, steps_per_epoch=steps)
-    outcome = replace(trainer, start_from=None, from_scratch=schedule).train(training, folder / "models")
+    schedule = replace(trainer.from_scratch, epochs=1, steps_per_epoch=steps, batch_size=8)
+    outcome = replace(trainer, from_scratch=schedule).train(training, folder / "models")
     if not outcome.version:
         raise SystemExit(f"{outcome.message} Give more --steps.")
     minutes, model = (perf_counter() - began) / 60, Model(Bundle(folder / "models" / MODEL / outcome.version))
@@ -88,7 +90,7 @@ def main():
     parser.add_argument("--cases", type=Path, default=DATA / "lists" / "busi-single.csv")
     parser.add_argument("--minutes", type=float, default=30, help="the peer's time to train")
     parser.add_argument("--side", type=int, default=0, help="shrink the peer's images, so that it takes more steps")
-    parser.add_argument("--steps", type=int, default=300, help="ours; with 0, only the peer runs")
+    parser.add_argument("--steps", type=int, default=260, help="ours, of 8 pictures; with 0, only the peer runs")
     arguments = parser.parse_args()
     cases = find_cases(arguments.cases)
     training, test = training_folds(cases), [case for case in cases if case.fold == 0]

@@ -1,6 +1,7 @@
 """Training images a second: with our lesson, with stock MONAI transforms in its place, and with ready batches."""
 
 import argparse
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +11,10 @@ import numpy as np
 import torch
 from monai import transforms
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support.phantoms import phantom
 from tumorlabel.images.mask import Mask
-from tumorlabel.images.phantoms import ultrasound_phantom
-from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.training.example import Example
 from tumorlabel.training.lesson import overlap_loss
@@ -24,10 +26,8 @@ KEYS = ["image", "label"]
 
 def examples(count):
     for seed in range(count):
-        picture, lesion = ultrasound_phantom(seed, (500, 600))
-        geometry = Geometry((*picture.T.shape, 1))
-        scan, mask = Scan(picture.T[..., None], geometry), Mask.from_array(lesion.T[..., None], geometry)
-        yield Example(str(seed), scan, mask, Mask.empty(geometry))
+        scan, lesion = phantom(seed, (500, 600))
+        yield Example(str(seed), scan, Mask.from_array(lesion, scan.geometry), Mask.empty(scan.geometry))
 
 
 def stock_batches(cases, size):

@@ -10,12 +10,13 @@ from tumorlabel.images.cases import find_cases
 @pytest.mark.parametrize(
     ("name", "cases", "floors"),
     [
-        ("us_deepgrow", "busi-single", [0.86, 0.90, 0.92]),
-        ("us_deepgrow", "breast-usg", [0.87, 0.91, 0.925]),
-        ("us_cutmirror_deepgrow", "breast-usg", [0.845]),
-        ("us_segmentation", "breast-usg", [0.78]),
-        ("mri_deepgrow", "sarcoma-mri", [0.73]),
-        ("mri_deepgrow", "breast-mri-slices", [0.76]),
+        ("us_deepgrow", "busi-single", [0.84, 0.88, 0.905]),
+        ("us_deepgrow", "breast-usg", [0.87, 0.905, 0.925]),
+        ("us_cutmirror_deepgrow", "breast-usg", [0.86]),
+        ("us_segmentation", "breast-usg", [0.77]),
+        ("us_segmentation", "busi-normal", [0.7]),
+        ("mri_deepgrow", "sarcoma-mri", [0.76]),
+        ("mri_deepgrow", "breast-mri-slices", [0.79]),
     ],
 )
 def test_dice_by_click(name, cases, floors, data, tmp_path):

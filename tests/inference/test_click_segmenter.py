@@ -11,6 +11,7 @@ from tumorlabel import Model, Prompt
 from tumorlabel.images.mask import bounds, dice
 from tumorlabel.images.mr_phantoms import mr_phantom
 from tumorlabel.images.scan import Geometry, Scan
+from tumorlabel.inference.click_segmenter import ClickSegmenter
 
 
 @pytest.fixture(scope="module", params=["us_deepgrow", "us_cutmirror_deepgrow"])
@@ -66,9 +67,11 @@ def test_a_correction_moves_the_near_edge_smoothly_and_leaves_the_far_side(model
     assert after[click] == (offset > 0)
     assert after[first]
     assert is_one_solid_piece(after)
-    assert (after != before).sum() > 1.5 * offset**2  # half a disc that reaches the click
+    gap = ndimage.distance_transform_edt(before[..., 0] == before[click])[click[:2]]
+    assert (after != before).sum() > 1.5 * gap**2  # half a disc that reaches the click
     far = (bounds(before)[0].start + i) // 2
-    assert (after != before)[:far].sum() < 0.005 * before.sum()
+    is_cut_anew = model.name == "us_cutmirror_deepgrow" and offset > 0  # at the centre of the two clicks
+    assert (after != before)[:far].sum() < (0.01 if is_cut_anew else 0.005) * before.sum()
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -147,3 +150,20 @@ def test_a_box_on_one_slice_gives_the_whole_tumour(mri):
     scan, truth = mr_phantom(5002)
     (i, j, _), k = bounds(truth), deepest(truth)[2]
     assert dice(mri.segment(scan, box=(i.start, i.stop, j.start, j.stop, k, k)).array, truth) > 0.75
+
+
+@pytest.mark.parametrize("name", ["us_deepgrow", "us_cutmirror_deepgrow", "us_segmentation"])
+def test_a_diverged_network_can_be_scored(name):
+    segmenter = Model(name).bundle.segmenter(lambda inputs: inputs[:, :1] * np.nan)
+    assert segmenter(phantom(0)[0], Prompt(((100, 100, 0), (200, 150, 0)))).mask.array.mean() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(60, 50, 1), (60, 50, 30)])
+def test_reversed_looks_are_turned_back(shape):
+    truth = np.zeros(shape, bool)
+    truth[15:45, 10:20, shape[2] // 6 : shape[2] // 2 + 1] = truth[15:25, 10:40, shape[2] // 6 : 25] = True
+    scan, k = Scan(truth * np.uint8(200), Geometry(shape)), shape[2] // 3
+    options = {"size": 64, "slices": 32, "first_view": 1.5, "first_view_mm": 90, "settled": 0, "both_ways": True}
+    segmenter = ClickSegmenter(network=lambda inputs: 8 * (inputs[:, :1] - inputs[:, 0].max() / 2), **options)
+    for background in ((), ((30, 26, k),)):
+        assert dice(segmenter(scan, Prompt(((20, 15, k),), background)).mask.array, truth) > 0.95

@@ -18,9 +18,15 @@ def assessor():
     return Assessor({name: Model(name) for name in bundle_names()})
 
 
-def test_the_most_doubted_case_comes_first_unless_its_like_is_done():
+def test_a_doubted_case_comes_first_unless_its_like_is_done():
     candidates = {"easy": Assessment(0.1, NORTH), "hard": Assessment(0.6, EAST), "fair": Assessment(0.3, NORTH)}
     assert next_case(candidates, []) == "hard"
+    assert next_case(candidates, [Assessment(0, EAST)]) == "fair"
+
+
+def test_an_outlier_counts_for_no_more_than_any_doubted_case():
+    between = (EAST + NORTH) / 2**0.5
+    candidates = {"easy": Assessment(0.1, NORTH), "odd": Assessment(1, between), "fair": Assessment(0.2, NORTH)}
     assert next_case(candidates, [Assessment(0, EAST)]) == "fair"
 
 

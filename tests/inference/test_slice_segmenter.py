@@ -85,6 +85,6 @@ def test_a_blank_or_tiny_image_gives_an_empty_mask(shape):
 def test_the_shipped_nucleus_model_on_pictures_that_it_never_saw(data):
     model = Model("he_segmentation")
     examples = [Example.read(case) for case in find_cases(data / "lists" / "he-ucsb.csv") if case.fold == 0]
-    assert np.mean([dice(model.segment(example.scan).array, example.mask.array) for example in examples]) > 0.78
+    assert np.mean([dice(model.segment(example.scan).array, example.mask.array) for example in examples]) > 0.83
     scan = examples[0].scan
     assert not model.segment(replace(scan, colour=np.full_like(scan.colour, 240))).array.any()

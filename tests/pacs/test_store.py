@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from support.dicom_files import save_dicom, save_enhanced, save_series
 from support.scans import GREY, LESION, TUMOUR, VOXELS
+from support.server import Server
 from tumorlabel.cli import app
 from tumorlabel.errors import InputError
 from tumorlabel.images.dicom_seg_writing import build_seg
@@ -177,6 +178,17 @@ def test_the_coding_can_be_chosen(orthanc, opened, picture, tmp_path, monkeypatc
     (segment,) = pydicom.dcmread(*orthanc.segs(tmp_path)).SegmentSequence
     assert segment.SegmentedPropertyTypeCodeSequence[0].CodeValue == "27925004"
     assert segment.AnatomicRegionSequence[0].CodeMeaning == "Thyroid"
+
+
+def test_an_image_that_an_outage_withholds_is_a_503(orthanc, picture, tmp_path):
+    with Server(orthanc.url, "tumorlabel", workspace=tmp_path / "workspace") as server:
+        (image,) = server.wait_for("/datastore/?output=all", lambda listing: listing["objects"])["objects"]
+        orthanc.stop()
+        try:
+            reply = server.infer("us_deepgrow", image, foreground=[[1, 1, 0]])
+        finally:
+            orthanc.start()
+    assert (reply.status_code, "does not answer" in reply.text) == (503, True)
 
 
 def test_labels_made_during_an_outage_are_kept_and_sent_later(orthanc, opened, picture, tmp_path, caplog):

@@ -30,7 +30,8 @@ class Outline:
         """Drop what lies beyond the image, but for one cell, so that a lesion can reach the image's last voxel."""
         if not inside.all():
             logits = np.where(ndimage.maximum_filter(inside, 3), logits, np.float32(-SURE))
-        return cls(window, np.clip(logits, -SURE, SURE))
+        # A training that diverges gives NaN, and must still be scored.
+        return cls(window, np.fmin(np.fmax(logits, -SURE), SURE))
 
     @cached_property
     def mask(self) -> np.ndarray:

@@ -62,6 +62,8 @@ class ClickSegmenter:
     passes: int = 3
     """The most windows for a first outline; fewer once the window has settled."""
     settled: float = 0.2
+    both_ways: bool = False
+    """Whether a look at the reversed window is averaged into a first outline, and refines a correction."""
     smallest_view: int = 24
     """In pixels."""
     reach: float = 1.0
@@ -138,14 +140,16 @@ class ClickSegmenter:
 
     def _from_click(self, where: Field, point: tuple[int, ...]) -> tuple[Outline, float]:
         clicks = [np.array(point)]
-        window, outlines = self._first_window(where, clicks[0]), list[Outline]()
-        while len(outlines) < self.passes:
-            outline = self._look(where, window, clicks)
-            outlines.append(outline.tidied(clicks).obeying(clicks, []))
-            window = window.around(outlines[-1].corners, self.zoom, self.smallest_view)
-            if len(outlines) > 1 and abs(np.log(window.side / outline.window.side)) < self.settled:
+        window, looks = self._first_window(where, clicks[0]), list[Outline]()
+        for number in range(self.passes):
+            looks.append(outline := self._look(where, window, clicks, is_reversed=self.both_ways and number == 1))
+            if self.both_ways and number > 1:
+                outline = Outline(window, (outline.logits + looks[-2].on(window).logits) / 2)
+            outline = outline.tidied(clicks).obeying(clicks, [])
+            window = window.around(outline.corners, self.zoom, self.smallest_view)
+            if number and abs(np.log(window.side / outline.window.side)) < self.settled:
                 break
-        return outlines[-1], outlines[-1].confidence()
+        return outline, outline.confidence()
 
     def _from_box(self, where: Field, box: np.ndarray) -> Lesion:
         window = self._first_window(where, box[0]).around(box, self.zoom * 0.9, self.smallest_view)
@@ -167,6 +171,8 @@ class ClickSegmenter:
             return lesion.first
         first, foreground = lesion.first.on(window), lesion.seeds + lesion.corrections
         second = self._look(where, window, foreground, background, lesion.box, first.logits)
+        if self.both_ways:
+            second = self._look(where, window, foreground, background, lesion.box, second.logits, is_reversed=True)
         # Away from the corrections the first outline stands, so that what the user has accepted stays put.
         weight = np.zeros(window.grid, np.float32)
         for click in lesion.corrections + background:
@@ -186,7 +192,10 @@ class ClickSegmenter:
         background: list[np.ndarray] | None = None,
         box: np.ndarray | None = None,
         logits: np.ndarray | None = None,
+        is_reversed: bool = False,
     ) -> Outline:
         values, inside = window.sample(where.image)
         inputs = encode(window, standardise(values, inside), foreground, background or [], box, logits)
-        return Outline.clipped(window, self.network(inputs[None])[0, 0], inside)
+        # A plane may be ultrasound, where up and down differ.
+        axes = () if not is_reversed else (-3, -2, -1) if where.plane is None else (-1,)
+        return Outline.clipped(window, np.flip(self.network(np.flip(inputs, axes)[None])[0, 0], axes), inside)

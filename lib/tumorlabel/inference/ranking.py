@@ -21,7 +21,7 @@ NO_SUSPECT_DOUBT = 0.05
 """A scan where nothing is suspected teaches little, whatever a click on it would give."""
 SHORTLIST = 200
 RECENT = 1000
-"""Only the most doubted cases are compared, and only with the latest done, so that a choice takes constant time."""
+"""Only so many doubted cases are compared, and only with the latest done, so that a choice takes constant time."""
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -70,16 +70,18 @@ class Assessor:
         return model if model and model.is_trained else None
 
 
-def next_case(candidates: Mapping[Key, Assessment], done: Sequence[Assessment], diversity: float = 1.0) -> Key:
-    """Return the candidate with the most doubt times novelty; `diversity` is the power of the novelty."""
+def next_case(candidates: Mapping[Key, Assessment], done: Sequence[Assessment]) -> Key:
+    """Return the candidate with the most doubt, up to the median, times novelty."""
     keys = list(candidates)
     doubts = np.fromiter((assessment.doubt for assessment in candidates.values()), float, len(keys))
+    # The most doubted of all are outliers, which teach less than a varied choice from the upper half.
+    doubts = np.minimum(doubts, np.median(doubts))
     shortlist = np.argsort(-doubts, kind="stable")[:SHORTLIST]
     worth = doubts[shortlist]
     if done:
         features = np.stack([candidates[keys[number]].features for number in shortlist])
         likeness = (features @ np.stack([assessment.features for assessment in done[-RECENT:]]).T).max(axis=1)
-        worth = worth * np.maximum(1 - likeness, 0) ** diversity
+        worth = worth * np.maximum(1 - likeness, 0)
     return keys[shortlist[worth.argmax()]]
 
 

@@ -1,7 +1,6 @@
 """The default strategy. Scores and the order that follows from them are made between requests, never during one."""
 
 import base64
-import heapq
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -108,7 +107,9 @@ class Informative(Sampler):
         taken = dict.fromkeys([*(case.id for case in reversed(self._store.labelled()[:RECENT])), *in_hand])
         done = [scores[image].assessment for image in taken if image in scores]
         free = [image for image in self._store.unlabelled() if image in scores and image not in taken]
-        doubted = heapq.nlargest(SHORTLIST + PLANNED, free, key=lambda image: scores[image].assessment.doubt)
+        free.sort(key=lambda image: -scores[image].assessment.doubt)
+        # Of many cases, a sample of the more doubted half: its top alone would be all outliers.
+        doubted = free[:: max(len(free) // (2 * (SHORTLIST + PLANNED)), 1)][: SHORTLIST + PLANNED]
         candidates = {image: scores[image].assessment for image in doubted}
         plan: list[str] = []
         while candidates and len(plan) < PLANNED:

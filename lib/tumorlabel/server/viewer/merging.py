@@ -49,12 +49,14 @@ def bitten(label: Mask, removed: Sequence[Index], *, is_cine: bool) -> Mask:
             edge = (*outside[gaps.argmin()], click[2])
             squares = sum(((axis - at) * step) ** 2 for axis, at, step in zip(cells, edge, spacing, strict=True))
             block &= (squares > (BITE * gaps.min()) ** 2) | (depth == 0)
-    return Mask.from_array(replace(label, block=block).array, label.geometry)
+    return replace(label, block=block)
 
 
 def _trimmed_parts(mask: Mask, removed: Sequence[Index], is_cine: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each part whose removing clicks all lie near its edge: its depth within each plane, and those cells."""
-    parts, clicks = _parts(mask, is_cine), _within(mask, removed)
+    if not (clicks := _within(mask, removed))[0].size:
+        return
+    parts = _parts(mask, is_cine)
     for number in sorted(set(parts[clicks]) - {0}):
         part = np.ascontiguousarray(number == parts.T)
         depth = np.stack([depth_inside(plane[None], (1, 1, 1))[0] for plane in part]).T
