@@ -10,7 +10,7 @@ segmenter:
   _target_: tumorlabel.inference.slice_segmenter.SliceSegmenter
   _mode_: callable
   channels: [red, green, blue]
-  tile: 64
+  tile: 96
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand

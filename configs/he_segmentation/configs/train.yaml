@@ -9,7 +9,7 @@ trainer:
   lesson:
     _target_: tumorlabel.training.slice_lesson.SliceLesson
     channels: [red, green, blue]
-    tile: 64
+    tile: 96
     with_dice: true
     tumour_share: 0.5
     augmentation:
@@ -17,8 +17,8 @@ trainer:
       rotation: 180
       shift: 0.5
       shear: 8
-      zoom: 0.25
-      intensity: 0.2
+      zoom: 0.1
+      intensity: 0.08
   fine_tuning:
     _target_: tumorlabel.training.loop.Schedule
     epochs: 10
@@ -27,7 +27,7 @@ trainer:
     learning_rate: 0.0005
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 4
+    epochs: 12
     steps_per_epoch: 250
     batch_size: 16
     learning_rate: 0.003

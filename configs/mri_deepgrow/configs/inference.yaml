@@ -8,8 +8,11 @@ roi: null
 network_def:
   _target_: tumorlabel.networks.slim_unet.SlimUNet
   in_channels: 6
-  encoder: resnet18.a1_in1k
-  stages: [1, 2, 3]
+  encoder: convnext_tiny.in12k_ft_in1k
+  stages: [0, 1, 2]
+  last_blocks: 7
+  drop_path: 0.15
+  attention: 1
   across_slices: true
 segmenter:
   _target_: tumorlabel.inference.click_segmenter.ClickSegmenter
@@ -17,10 +20,10 @@ segmenter:
   size: 64
   slices: 21
   first_view: 0.35
-  first_view_mm: 160
-  zoom: 1.9
-  settled: 0.1
-  passes: 4
+  first_view_mm: 100
+  zoom: 1.6
+  settled: 0
+  both_ways: true
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand

@@ -7,7 +7,6 @@ trainer:
   _target_: tumorlabel.training.trainer.Trainer
   bundle_root: "@bundle_root"
   validation_clicks: 3
-  start_from: us_deepgrow
   other_modalities: [US]
   lesson:
     _target_: tumorlabel.training.volume_lesson.VolumeLesson
@@ -16,10 +15,15 @@ trainer:
     first_view: 1.0
     first_view_mm: 140
     zoom: 1.6
-    corrections: 0.4
+    corrections: 0.5
+    careful: 0.6
+    crops: 0
+    phantoms: 250
     augmentation:
       _target_: tumorlabel.training.augment.Augmentation
       rotation: 180
+      stretch: 1.6
+      bend: 0.04
       invert: 0.2
       shadow: 0
       calipers: 0
@@ -29,13 +33,15 @@ trainer:
     steps_per_epoch: 40
     batch_size: 3
     learning_rate: 0.0003
+    encoder_rate: 0.3
     frozen_norm: 1
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 16
-    steps_per_epoch: 250
+    epochs: 7
+    steps_per_epoch: 200
     batch_size: 3
-    learning_rate: 0.001
+    learning_rate: 0.0015
+    encoder_rate: 0.2
     frozen_norm: 0.3
 
 run:

@@ -10,14 +10,17 @@ network_def:
   in_channels: 6
   encoder: resnet18.a1_in1k
   stages: [1, 2, 3]
-  attention: 2
+  attention: 3
+  views: 4
 segmenter:
   _target_: tumorlabel.inference.cut_mirror_segmenter.CutMirrorSegmenter
   _mode_: callable
   size: 128
   margin: 16
   first_view: 0.9
-  zoom: 2.0
+  zoom: 2.3
+  settled: 0
+  both_ways: true
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand

@@ -7,7 +7,6 @@ trainer:
   _target_: tumorlabel.training.trainer.Trainer
   bundle_root: "@bundle_root"
   validation_clicks: 1
-  start_from: us_deepgrow
   lesson:
     _target_: tumorlabel.training.cut_mirror_lesson.CutMirrorLesson
     size: 128
@@ -24,10 +23,11 @@ trainer:
     learning_rate: 0.0003
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 4
-    steps_per_epoch: 450
-    batch_size: 10
-    learning_rate: 0.0007
+    epochs: 8
+    steps_per_epoch: 400
+    batch_size: 20
+    learning_rate: 0.0015
+    averaging: 0.15
 
 run:
   - _target_: tumorlabel.cli.bundle_runs.train

@@ -16,7 +16,7 @@ segmenter:
   _mode_: callable
   size: 128
   first_view: 0.9
-  zoom: 2.0
+  zoom: 2.3
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand

@@ -12,6 +12,7 @@ trainer:
     size: 128
     first_view: 0.9
     zoom: 1.8
+    careful: 0.67
   fine_tuning:
     _target_: tumorlabel.training.loop.Schedule
     epochs: 5
@@ -20,9 +21,9 @@ trainer:
     learning_rate: 0.0005
   from_scratch:
     _target_: tumorlabel.training.loop.Schedule
-    epochs: 18
+    epochs: 8
     steps_per_epoch: 400
-    batch_size: 16
+    batch_size: 32
     learning_rate: 0.0015
     averaging: 0.15
 

@@ -5,12 +5,16 @@ output: mask.nrrd
 network_def:
   _target_: tumorlabel.networks.slim_unet.SlimUNet
   in_channels: 1
-  encoder: resnet18.a1_in1k
-  stages: [1, 2, 3]
+  encoder: convnext_tiny.in12k_ft_in1k
+  stages: [0, 1, 2]
+  last_blocks: 7
+  drop_path: 0.15
+  attention: 1
 segmenter:
   _target_: tumorlabel.inference.proposal_segmenter.ProposalSegmenter
   _mode_: callable
   size: 160
+  belief: 0.85
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand
