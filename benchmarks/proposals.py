@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
@@ -15,6 +14,7 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+from support.bundles import quick_bundle
 from support.data import DATA
 from tumorlabel import Model, read_scan
 from tumorlabel.export import ExportFormat
@@ -67,10 +67,9 @@ def peer(training, test, folder, arguments):
 
 def ours(training, test, folder, steps):
     """From ImageNet's weights: the shipped ones have seen these folds for far longer."""
-    root = shutil.copytree(Bundle.shipped(MODEL).root, folder / MODEL, ignore=shutil.ignore_patterns("*.pt"))
-    trainer, began = Trainer.of(Bundle(root)), perf_counter()
-    schedule = replace(trainer.from_scratch, epochs=1, steps_per_epoch=steps, batch_size=8)
-    outcome = replace(trainer, from_scratch=schedule).train(training, folder / "models")
+    bundle = quick_bundle(MODEL, folder, weights=False, epochs=1, steps_per_epoch=steps, batch_size=8)
+    trainer, began = Trainer.of(bundle), perf_counter()
+    outcome = trainer.train(training, folder / "models")
     if not outcome.version:
         raise SystemExit(f"{outcome.message} Give more --steps.")
     minutes, model = (perf_counter() - began) / 60, Model(Bundle(folder / "models" / MODEL / outcome.version))

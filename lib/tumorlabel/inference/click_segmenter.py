@@ -197,5 +197,6 @@ class ClickSegmenter:
         values, inside = window.sample(where.image)
         inputs = encode(window, standardise(values, inside), foreground, background or [], box, logits)
         # A plane may be ultrasound, where up and down differ.
-        axes = () if not is_reversed else (-3, -2, -1) if where.plane is None else (-1,)
+        reversible = (-3, -2, -1) if where.plane is None else (-1,)
+        axes = reversible if is_reversed else ()
         return Outline.clipped(window, np.flip(self.network(np.flip(inputs, axes)[None])[0, 0], axes), inside)

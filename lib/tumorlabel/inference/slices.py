@@ -47,14 +47,14 @@ class Slices:
             for side, most in ((self.count, 16), *zip(source, (96, 96), strict=True))
         )
         values = np.stack([channel(sparse) for channel in self._channels])
-        is_stained = channels[0] in COLOURS
+        self.is_stained = channels[0] in COLOURS
         if breast is not None:
             region = self.stack(breast.array)[sparse]
         else:
-            region = values.min(axis=0) < GLASS if is_stained else tissue(self.stack(scan.voxels)[sparse])
+            region = values.min(axis=0) < GLASS if self.is_stained else tissue(self.stack(scan.voxels)[sparse])
         values = values[:, region if region.any() else ~region]
         self._mean = values.mean(axis=1, dtype=float)
-        self._deviation = np.maximum(values.std(axis=1, dtype=float), LEAST_STAIN_CONTRAST * is_stained)
+        self._deviation = np.maximum(values.std(axis=1, dtype=float), LEAST_STAIN_CONTRAST * self.is_stained)
 
     def stack(self, array: np.ndarray) -> np.ndarray:
         """Return an upright (slice, row, column) view of an [i, j, k] array."""

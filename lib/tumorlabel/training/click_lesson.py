@@ -58,11 +58,12 @@ class ClickLesson:
         for example in examples:
             self.lesions += lesions_of(example, in_3d=self.slices > 1, careful=self.careful)
         # Large lesions are the rarest and the hardest.
-        self._odds = np.array([lesion.breadth for lesion in self.lesions]) + 0.3
+        odds = np.array([lesion.breadth for lesion in self.lesions]) + 0.3
+        self._chances = odds / odds.sum()
         return len(self.lesions)
 
     def loss(self, forward: Forward, rng: np.random.Generator, batch_size: int) -> torch.Tensor:
-        chosen = rng.choice(len(self.lesions), batch_size, p=self._odds / self._odds.sum())
+        chosen = rng.choice(len(self.lesions), batch_size, p=self._chances)
         return self._loss(forward, rng, [self.lesions[n] for n in chosen])
 
     def _loss(self, forward: Forward, rng: np.random.Generator, lesions: list[LabelledLesion]) -> torch.Tensor:
