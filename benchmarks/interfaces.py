@@ -2,17 +2,16 @@
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 
 import numpy as np
 import psutil
 from PIL import Image
+from timing import bundle_cost, command_cost, milliseconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -45,12 +44,6 @@ def write_sample(folder, modality, size):
     return path, deepest(truth)
 
 
-def milliseconds(work):
-    began = perf_counter()
-    work()
-    return 1000 * (perf_counter() - began)
-
-
 def in_python(model, path, click):
     """Return the median milliseconds of a prediction, and of its parts."""
     spent = {name: np.zeros(REPEATS) for name in ("Python ms", "network", "reconstruction")}
@@ -72,19 +65,6 @@ def in_python(model, path, click):
     return {name: round(np.median(times)) or None for name, times in spent.items()}
 
 
-def as_process(*arguments):
-    """Return the seconds and the peak megabytes of a Python command."""
-    began = perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    peak = 0
-    while not (finished := os.waitpid(process.pid, os.WNOHANG))[0]:
-        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-        sleep(0.01)
-    if finished[1]:
-        raise SystemExit(f"{arguments} failed")
-    return f"{perf_counter() - began:.1f} s, {peak / 1e6:.0f} MB"
-
-
 def measure(server, folder, model, size):
     path, (i, j, k) = write_sample(folder, model.modality, size)
     server.upload(path.stem, path).raise_for_status()
@@ -97,10 +77,9 @@ def measure(server, folder, model, size):
     # Each first click is a new one, so that nothing remembered helps it.
     first = np.median([over_http([(i + n % 3, j + n // 3, k)]) for n in range(REPEATS)])
     later = np.median([over_http([(i, j, k)], [(i + 6, j + n, k)]) for n in range(REPEATS)])
-    output, root = folder / "mask.nrrd", model.bundle.root
-    cli = ["tumorlabel", "segment", path, "-o", output, "--model", model.name]
-    bundle = ["monai.bundle", "run", "--config_file", root / "configs" / "inference.yaml", "--bundle_root", root]
-    bundle += ["--image", path, "--output", output]
+    output = folder / "mask.nrrd"
+    cli = ["segment", path, "-o", output, "--model", model.name, *["--click", f"{i},{j},{k}"] * model.takes_clicks]
+    bundle = ["--image", path, "--output", output, *["--foreground", json.dumps([[i, j, k]])] * model.takes_clicks]
     return {
         "model": model.name,
         "size": "x".join(map(str, size)),
@@ -108,8 +87,8 @@ def measure(server, folder, model, size):
         "REST ms": round(first),
         "later click": round(later) if model.takes_clicks else None,
         "server MB": round(psutil.Process(server.process.pid).memory_info().rss / 1e6),
-        "CLI": as_process(*cli, *["--click", f"{i},{j},{k}"] * model.takes_clicks),
-        "bundle": as_process(*bundle, *["--foreground", json.dumps([[i, j, k]])] * model.takes_clicks),
+        "CLI": command_cost(*cli),
+        "bundle": bundle_cost(model.bundle, "inference", *bundle),
     }
 
 

@@ -9,12 +9,11 @@ python benchmarks/many_images.py [--images 10000] [--launcher stock]
 import argparse
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 from PIL import Image
+from timing import milliseconds
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -35,12 +34,6 @@ def write_studies(folder: Path, count: int) -> None:
     store = Store.open(folder)
     for image in store.ids()[::2]:
         store.submit(image, label, "benchmark")
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - start)
 
 
 def measure(count: int, launcher: str) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from time import perf_counter
 
 import numpy as np
 from PIL import Image
+from timing import command_cost, cost_of
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -19,7 +19,7 @@ from support.data import DATA
 from tumorlabel import Model, read_scan
 from tumorlabel.export import ExportFormat
 from tumorlabel.export.exporting import export_cases
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.mask import dice
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.runtime import has_gpu
@@ -29,12 +29,6 @@ from tumorlabel.training.validation import annotate, training_folds
 
 PEER = Path(__file__).parent / "peers" / "nnunet" / "train.py"
 MODEL = "us_segmentation"
-
-
-def seconds_of(*command, **options):
-    began = perf_counter()
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, **options)
-    return perf_counter() - began
 
 
 def exported(cases, folder, side):
@@ -56,10 +50,10 @@ def peer(training, test, folder, arguments):
     exported(training, places["nnUNet_raw"] / "Dataset001_Breast", arguments.side)
     truths, masks, scripts = exported(test, folder / "test", arguments.side), folder / "masks", arguments.peer / "bin"
     env = os.environ | places
-    seconds_of(scripts / "python", PEER, arguments.minutes, env=env)
+    cost_of(scripts / "python", PEER, arguments.minutes, env=env)
     options = ["-d", 1, "-c", "2d", "-f", "all", "-npp", 0, "-nps", 0, "-device", "cuda" if has_gpu() else "cpu"]
     predict = [scripts / "nnUNetv2_predict", "-i", truths / "imagesTr", "-o", masks, "--disable_progress_bar"]
-    seconds = seconds_of(*predict, *options, env=env)
+    seconds = cost_of(*predict, *options, env=env).seconds
     pairs = ((path, masks / path.name) for path in (truths / "labelsTr").iterdir())
     score = np.mean([dice(*(read_scan(path).voxels > 0 for path in pair)) for pair in pairs])
     print(f"nnU-Net: Dice {score:.3f} after {arguments.minutes} minutes; {len(test) / seconds:.2f} images a second")
@@ -77,9 +71,9 @@ def ours(training, test, folder, steps):
     (images := folder / "images").mkdir()
     for number, case in enumerate(test):
         shutil.copy(case.image, images / f"{number}{case.image.suffix}")
-    segment = [sys.executable, "-m", "tumorlabel", "segment", images, "--model", MODEL, "-o"]
+    segment = ["segment", images, "--model", MODEL, "-o"]
     # The first run after an install also exports the network.
-    seconds = [seconds_of(*segment, folder / name, stderr=subprocess.DEVNULL) for name in ("first", "second")][1]
+    seconds = [command_cost(*segment, folder / name).seconds for name in ("first", "second")][1]
     print(f"{MODEL}: Dice {score:.3f} after {minutes:.1f} minutes; {len(test) / seconds:.2f} images a second")
 
 

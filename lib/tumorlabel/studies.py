@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case, Survey, survey
+from tumorlabel.images.case import Case, Survey
 from tumorlabel.store.catalogue import Catalogue
 from tumorlabel.store.store import Store
 from tumorlabel.store.workspace import Workspace, pacs_address
@@ -39,7 +39,8 @@ def labelled_in(studies: Path, workspace: Path | None = None) -> list[Case]:
 def survey_studies(studies: Path, workspace: Path | None = None) -> Survey:
     """Every case, with its newest label and its files at hand, and what was left out."""
     if not (address := pacs_address(studies)):
-        return replace(survey(studies), cases=Catalogue.read_only(studies, workspace).cases())
+        catalogue = Catalogue.read_only(studies, workspace)
+        return replace(catalogue.source.survey, cases=catalogue.cases())
     from tumorlabel.pacs.store import PacsStore
 
     store = PacsStore(address, Workspace.of(studies, workspace))

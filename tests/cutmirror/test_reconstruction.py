@@ -7,7 +7,7 @@ from scipy.interpolate import make_smoothing_spline
 from tumorlabel.cutmirror.reconstruction import ANGLES, RAYS, Reconstruction, trace
 from tumorlabel.cutmirror.views import CUTS, centre_of, views_of
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.mask import dice
 from tumorlabel.training.example import Example
 

@@ -6,7 +6,7 @@ from support.phantoms import labelled_folder
 from tumorlabel import InputError
 from tumorlabel.evaluation import active_learning
 from tumorlabel.evaluation.active_learning import ActiveLearning
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 
 
 @pytest.fixture

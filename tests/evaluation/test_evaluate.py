@@ -7,7 +7,7 @@ from support.phantoms import labelled_folder
 from tumorlabel import Model
 from tumorlabel.evaluation.active_learning import ActiveLearning
 from tumorlabel.evaluation.evaluate import evaluate
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 
 
 def test_the_report_holds_each_case_and_keeps_its_name_as_text(tmp_path):

@@ -16,7 +16,7 @@ from tumorlabel import InputError, Model
 from tumorlabel.cli import app
 from tumorlabel.evaluation import experiment
 from tumorlabel.evaluation.cut_mirror_methods import METHODS, MODELS
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.mask import dice
 from tumorlabel.images.scan import Geometry
 from tumorlabel.inference.bundle import Bundle

@@ -11,7 +11,8 @@ from support.scans import GREY, LESION, TUMOUR, VOXELS, save_picture, save_volum
 from tumorlabel.errors import InputError
 from tumorlabel.export import ExportFormat
 from tumorlabel.export.exporting import export_cases
-from tumorlabel.images.cases import Case, find_cases
+from tumorlabel.images.case import Case
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Geometry
 

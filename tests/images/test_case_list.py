@@ -1,7 +1,8 @@
 import pytest
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case, find_cases, survey
+from tumorlabel.images.case import Case
+from tumorlabel.images.finding import find_cases, survey
 
 LIST = "image,mask,fold,group,class\n../x/é 1.png,../x/m1.png|../x/m2.png,2,007,benign\n../x/b.png,,,,\n"
 FORMS = {

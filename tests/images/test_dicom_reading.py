@@ -12,7 +12,7 @@ from pydicom.pixel_data_handlers.util import convert_color_space
 from support.dicom_files import region, save_dicom, save_enhanced, save_series
 from support.scans import GEOMETRIES, GREY, TUMOUR, VOXELS
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import survey
+from tumorlabel.images.finding import survey
 from tumorlabel.images.reading import read_mask, read_scan, scan_files
 
 PHASES = [VOXELS, VOXELS + 1, VOXELS + 2]

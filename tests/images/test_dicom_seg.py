@@ -11,8 +11,8 @@ import SimpleITK as sitk
 from support.dicom_files import item, save_dicom, save_enhanced, save_series
 from support.scans import GREY, TUMOUR, VOXELS, save_volume
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import survey
-from tumorlabel.images.dicom_seg_writing import BREAST, build_seg
+from tumorlabel.images.dicom.seg_writing import BREAST, build_seg
+from tumorlabel.images.finding import survey
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan, scan_files
 

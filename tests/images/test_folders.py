@@ -5,8 +5,8 @@ import pytest
 from support.dicom_files import save_dicom, save_series
 from support.scans import GREY, TUMOUR, save_volume
 from tumorlabel.errors import InputError
-from tumorlabel.images import dicom_headers
-from tumorlabel.images.cases import find_cases, survey
+from tumorlabel.images.dicom import headers as dicom_headers
+from tumorlabel.images.finding import find_cases, survey
 from tumorlabel.images.reading import read_mask, read_scan
 
 # Each image, and its masks.

@@ -4,7 +4,7 @@ import pytest
 
 from tumorlabel import Model
 from tumorlabel.evaluation.evaluate import evaluate
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,7 @@ def test_reversed_looks_are_turned_back(shape):
     truth = np.zeros(shape, bool)
     truth[15:45, 10:20, shape[2] // 6 : shape[2] // 2 + 1] = truth[15:25, 10:40, shape[2] // 6 : 25] = True
     scan, k = Scan(truth * np.uint8(200), Geometry(shape)), shape[2] // 3
-    options = {"size": 64, "slices": 32, "first_view": 1.5, "first_view_mm": 90, "settled": 0, "both_ways": True}
+    options = {"size": 64, "slices": 32, "first_view": 1.5, "first_view_mm": 90, "both_ways": True}
     segmenter = ClickSegmenter(network=lambda inputs: 8 * (inputs[:, :1] - inputs[:, 0].max() / 2), **options)
     for background in ((), ((30, 26, k),)):
         assert dice(segmenter(scan, Prompt(((20, 15, k),), background)).mask.array, truth) > 0.95

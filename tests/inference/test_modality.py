@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tumorlabel import read_scan
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.inference.modality import likely_modality
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from support.phantoms import phantom
 from tumorlabel import Model
 from tumorlabel.images.mr_phantoms import mr_phantom
 from tumorlabel.inference.bundle import bundle_names
-from tumorlabel.inference.ranking import Assessment, Assessor, next_case
+from tumorlabel.inference.ranking import Assessment, Assessor, ranked
 
 EAST, NORTH = np.eye(2, dtype=np.float32)
 
@@ -20,14 +21,25 @@ def assessor():
 
 def test_a_doubted_case_comes_first_unless_its_like_is_done():
     candidates = {"easy": Assessment(0.1, NORTH), "hard": Assessment(0.6, EAST), "fair": Assessment(0.3, NORTH)}
-    assert next_case(candidates, []) == "hard"
-    assert next_case(candidates, [Assessment(0, EAST)]) == "fair"
+    assert next(ranked(candidates, [])) == "hard"
+    assert next(ranked(candidates, [Assessment(0, EAST)])) == "fair"
 
 
 def test_an_outlier_counts_for_no_more_than_any_doubted_case():
     between = (EAST + NORTH) / 2**0.5
     candidates = {"easy": Assessment(0.1, NORTH), "odd": Assessment(1, between), "fair": Assessment(0.2, NORTH)}
-    assert next_case(candidates, [Assessment(0, EAST)]) == "fair"
+    assert next(ranked(candidates, [Assessment(0, EAST)])) == "fair"
+
+
+@pytest.mark.parametrize("count", [150, 5000])
+def test_the_choice_spans_the_more_doubted_half_of_a_pool_of_any_size(count):
+    looks = np.random.default_rng(0).standard_normal((count, 128), np.float32)
+    looks /= np.linalg.norm(looks, axis=1, keepdims=True)
+    candidates = {n / count: Assessment(n / count, looks[n]) for n in reversed(range(count))}
+    doubts = list(islice(ranked(candidates, []), 32))
+    assert len(set(doubts)) == 32
+    assert 0.35 < min(doubts) < 0.6  # the median sinks as cases are taken
+    assert 0.65 < np.mean(doubts) < 0.8
 
 
 def test_a_vague_mass_is_doubted_more_than_a_clear_one(assessor):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tumorlabel import InputError, Model, Prompt
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.mask import Mask, dice
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.inference.slice_segmenter import SliceSegmenter

@@ -13,13 +13,12 @@ from support.dicom_files import save_dicom, save_enhanced, save_series
 from support.scans import GREY, LESION, TUMOUR, VOXELS
 from support.server import Server
 from tumorlabel.cli import app
-from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_seg_writing import build_seg
+from tumorlabel.errors import InputError, UnavailableError
+from tumorlabel.images.dicom.seg_writing import build_seg
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Geometry
 from tumorlabel.pacs import client
-from tumorlabel.store.errors import UnavailableError
 from tumorlabel.store.workspace import Workspace
 from tumorlabel.studies import labelled_in, open_store
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from support.server import numbered_mask, write_picture
+from tumorlabel.errors import ConflictError
 from tumorlabel.images.mask import Mask
 from tumorlabel.inference.ranking import Assessment
 from tumorlabel.server import sampling
 from tumorlabel.server.informative import Informative
 from tumorlabel.server.sampling import First, Random, Review
-from tumorlabel.store.errors import ConflictError
 from tumorlabel.store.store import Store
 
 NAMES = "abcd"

@@ -8,9 +8,8 @@ from PIL import Image
 from support.dicom_files import VOXELS, save_enhanced
 from support.scans import TUMOUR, open_cases, save_volume
 from support.server import numbered_mask, write_picture
-from tumorlabel.errors import InputError
+from tumorlabel.errors import ConflictError, InputError, NotFoundError
 from tumorlabel.images.scan import Geometry
-from tumorlabel.store.errors import ConflictError, NotFoundError
 from tumorlabel.store.store import Store
 from tumorlabel.store.workspace import Workspace
 

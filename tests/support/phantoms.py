@@ -19,10 +19,10 @@ def deepest(mask):
     return tuple(int(index) for index in np.unravel_index(depth.argmax(), depth.shape))
 
 
-def labelled_folder(folder, count, relabel=lambda mask: mask):
+def labelled_folder(folder, count, relabel=lambda mask: mask, size=(128, 96)):
     folder.mkdir()
     for seed in range(count):
-        picture, mask = ultrasound_phantom(seed, (128, 96))
+        picture, mask = ultrasound_phantom(seed, size)
         Image.fromarray(picture).save(folder / f"case{seed}.png")
         Image.fromarray(relabel(mask)).save(folder / f"case{seed}_mask.png")
     return folder

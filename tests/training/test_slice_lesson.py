@@ -8,7 +8,7 @@ from support.bundles import quick_bundle
 from support.scans import save_volume
 from support.server import Server, decode
 from tumorlabel import InputError, Model, read_scan
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import Mask, dice
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.training.example import Example

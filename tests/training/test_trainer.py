@@ -10,7 +10,7 @@ from scipy import ndimage
 from support.bundles import quick_bundle
 from support.phantoms import deepest, labelled_folder, phantom
 from tumorlabel import InputError, Model
-from tumorlabel.images.cases import find_cases
+from tumorlabel.images.finding import find_cases
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.training.progress import read_progress
 from tumorlabel.training.trainer import Trainer
@@ -66,6 +66,14 @@ def test_a_damaged_case_does_not_stop_the_rest(studies, tmp_path):
     (copy / "case0.png").write_bytes((copy / "case0.png").read_bytes()[:200])
     Trainer.of(quick_bundle("us_deepgrow", tmp_path)).train(find_cases(copy), tmp_path / "models", report=lines.append)
     assert sum(int(word) for word in lines[0].split() if word.isdigit()) == 29
+
+
+def test_with_none_held_out_every_case_is_learned_from_and_the_verdict_says_so(studies, tmp_path):
+    trainer, lines = Trainer.of(quick_bundle("us_deepgrow", tmp_path, epochs=1)), []
+    outcome = trainer.train(find_cases(studies), tmp_path / "models", hold_out=False, report=lines.append)
+    assert lines[0] == "Training us_deepgrow on 30 cases; 0 are held out."
+    assert len(trainer.lesson.lesions) == 30
+    assert "on 30 training cases, as none is held out" in outcome.message
 
 
 def test_a_refusal_reaches_the_viewer(studies, tmp_path):

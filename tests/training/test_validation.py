@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.scan import Geometry, Scan
 from tumorlabel.inference.bundle import Bundle

@@ -22,7 +22,6 @@ segmenter:
   first_view: 0.35
   first_view_mm: 100
   zoom: 1.6
-  settled: 0
   both_ways: true
 
 preprocessing:

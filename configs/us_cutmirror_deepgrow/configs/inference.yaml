@@ -19,7 +19,6 @@ segmenter:
   margin: 16
   first_view: 0.9
   zoom: 2.3
-  settled: 0
   both_ways: true
 
 preprocessing:

@@ -3,20 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated
 
-import typer
+from tumorlabel.cli.options import Studies, WorkspaceOption
 
 
 def check(
-    studies: Annotated[Path, typer.Argument(help="A folder of images, a CSV case list or a DICOMweb URL.")],
-    workspace: Annotated[Path | None, typer.Option(help="Where labels were submitted, if not in the studies.")] = None,
+    studies: Studies,
+    workspace: WorkspaceOption = None,
 ) -> None:
     """Open every image and mask; report what was found, what was skipped and why, and duplicates."""
     from tqdm import tqdm
 
-    from tumorlabel.images.cases import survey
+    from tumorlabel.images.finding import survey
     from tumorlabel.images.inspection import inspect
     from tumorlabel.studies import survey_studies
 

@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
+from tumorlabel.cli.options import Studies, WorkspaceOption
 from tumorlabel.export import ExportFormat
 
 
 def export(
-    studies: Annotated[Path, typer.Argument(help="A folder of images, a CSV case list or a DICOMweb URL.")],
+    studies: Studies,
     output: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     form: Annotated[
         ExportFormat, typer.Option("--format", case_sensitive=False, help="With csv, only measurements are written.")
     ] = ExportFormat.NIFTI,
     label: Annotated[str, typer.Option(help="The label's name in an nnU-Net data set or a SEG.")] = "tumor",
-    workspace: Annotated[Path | None, typer.Option(help="Where labels were submitted, if not in the studies.")] = None,
+    workspace: WorkspaceOption = None,
 ) -> None:
     """Write each case's newest label, and measurements.csv with the size of each lesion."""
     from tumorlabel.export.exporting import export_cases

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tumorlabel.cli.options import WorkspaceOption
-from tumorlabel.cli.users import Studies
+from tumorlabel.cli.options import Studies, WorkspaceOption
 
 if TYPE_CHECKING:
     from tumorlabel.store.catalogue import Catalogue

@@ -11,12 +11,13 @@ from rich.table import Table
 from tumorlabel.errors import InputError
 
 if TYPE_CHECKING:
-    from tumorlabel.images.cases import Case
+    from tumorlabel.images.case import Case
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A bundle's name, such as us_deepgrow, or its folder.")]
+Studies = Annotated[Path, typer.Argument(help="A folder of images, a CSV case list or a DICOMweb URL.")]
 Sources = Annotated[list[Path], typer.Argument(metavar="CASES...", help="Folders, CSV case lists or DICOMweb URLs.")]
 WorkspaceOption = Annotated[
-    Path | None, typer.Option("--workspace", help="Where labels and trained models are, if not in CASES/.tumorlabel.")
+    Path | None, typer.Option("--workspace", help="Where labels and trained models are, if not beside the studies.")
 ]
 
 

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from tumorlabel.cli.active_learning import active_learning
+from tumorlabel.cli.options import labelled_cases, print_table
 
 reproduce = typer.Typer(help="Run an experiment and write its report. Run it again to resume.", no_args_is_help=True)
-reproduce.command("active-learning")(active_learning)
 
 Cases = Annotated[Path, typer.Option(help="A CSV case list, or a folder of labelled studies.")]
 Preset = Annotated[str, typer.Option(help="paper, cpu, or the path of your copy of a preset's YAML file.")]
@@ -59,3 +58,20 @@ def resunet(
     experiment = load_preset("mri_segmentation", "reproduce", preset)
     output = output or Path("experiments", f"resunet-{cases.resolve().stem}-{Path(preset).stem}")
     print(replace(experiment, channels=channels or experiment.channels).run(cases, output, folds or (), methods or ()))
+
+
+@reproduce.command("active-learning")
+def active_learning(
+    cases: Annotated[Path, typer.Option(help="A CSV case list with folds: fold 0 tests, the others are the pool.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="For report and runs.")] = Path("active-learning"),
+    strategies: Annotated[str, typer.Option(help="Of default, random, doubt and diversity.")] = "default,random",
+    seeds: Annotated[int, typer.Option(min=1)] = 3,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps in each of the four rounds.")] = 150,
+    within_pool: Annotated[bool, typer.Option("--within-pool", help="Leave fold 0 out, and test on fold 3.")] = False,
+) -> None:
+    """Plot Dice against the number of labels, for each way of choosing them. Run it again to resume."""
+    from tumorlabel.evaluation.active_learning import ActiveLearning
+
+    experiment = ActiveLearning.of(labelled_cases([cases], None), output, steps, within_pool=within_pool)
+    print_table(experiment.run(strategies.split(","), seeds))
+    print(f"Wrote {output / 'report.html'}")

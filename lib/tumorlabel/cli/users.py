@@ -2,18 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from tumorlabel.cli.options import WorkspaceOption
-from tumorlabel.errors import InputError
+from tumorlabel.cli.options import Studies, WorkspaceOption
 
 if TYPE_CHECKING:
     from tumorlabel.store.accounts import Accounts
 
 users = typer.Typer(help="Manage who may sign in. With one account or more, everybody must.", no_args_is_help=True)
-Studies = Annotated[Path, typer.Argument(help="The folder of studies, the CSV case list or the DICOMweb URL.")]
 
 
 @users.command()
@@ -43,9 +41,10 @@ def list_users(studies: Studies, workspace: WorkspaceOption = None) -> None:
 
 
 def _accounts(studies: Path, workspace: Path | None) -> "Accounts":
+    from tumorlabel.images.finding import require_source
     from tumorlabel.store.accounts import Accounts
     from tumorlabel.store.workspace import Workspace, pacs_address
 
-    if not pacs_address(studies) and not studies.exists():
-        raise InputError(f"There is no folder or case list {studies}.")
+    if not pacs_address(studies):
+        require_source(studies)
     return Accounts(Workspace.of(studies, workspace))

@@ -118,18 +118,14 @@ class Outline:
     def _forced(self, mask: np.ndarray) -> "Outline":
         return Outline(self.window, np.where(mask == self.mask, self.logits, np.float32(SURE) * np.sign(-self.logits)))
 
-    def widened(
-        self, first: "Outline", foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]
-    ) -> "Outline":
-        """Where it grew from `first` by less than a round bulge that reaches a click, as a stalk does, add that."""
-        logits, outside = self.logits, ~first.mask
+    def without_stalks(self, first: "Outline", foreground: Sequence[np.ndarray]) -> "Outline":
+        """Take back what grew from `first` towards a click, if that is less than half a disc that reaches it."""
+        logits, grown = self.logits, (self.mask & ~first.mask).sum()
         for click in foreground:
-            origin, gap = first.nearest_edge(click)
-            if first.value_at(click) < 0 and gap < first.radius:
-                bulge = (gap - self.window.distance(origin)) * self.window.grid[1] / 2
-                is_opposed = any(_value_at(bulge, self.window, other) > -2 for other in background)
-                if not is_opposed and (self.mask & outside).sum() < ((bulge > 0) & outside).sum():
-                    logits = np.maximum(logits, np.minimum(bulge, SURE))
+            if 0 < (gap := first.gap(click)) < 1:
+                disc = self.window.distance(click) < gap * first.radius
+                if grown < disc.sum() / 2:
+                    logits = np.where(disc, np.minimum(logits, first.logits), logits)
         return Outline(self.window, logits)
 
     def obeying(self, foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]) -> "Outline":

@@ -4,26 +4,30 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from tumorlabel.durable import write_json
 from tumorlabel.errors import InputError
 from tumorlabel.evaluation import figures
 from tumorlabel.evaluation.report import Rows, Section, write_report
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.inference.bundle import DEFAULT, Bundle, bundle_names
 from tumorlabel.inference.model import Model
-from tumorlabel.inference.ranking import Assessor, next_case
+from tumorlabel.inference.ranking import Assessor, ranked
 from tumorlabel.inference.versions import Versions
-from tumorlabel.store.durable import replacing
 from tumorlabel.training.example import Example, usable
 from tumorlabel.training.loop import fit
 from tumorlabel.training.trainer import Trainer, save_weights
 from tumorlabel.training.validation import annotate
 
 STRATEGIES = ("default", "random", "doubt", "diversity")
+_LEVELLED: dict[str, dict[str, Any]] = {"diversity": {"doubt": 1}, "doubt": {"features": np.zeros(1)}}
+"""What a strategy ignores, by making it the same for all cases."""
 SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 """How much of the pool is labelled after each round."""
 TEST_SEEDS = 3
@@ -72,7 +76,7 @@ class ActiveLearning:
         for share in SHARES[len(rounds) :]:
             version, chosen = (rounds[-1]["version"], rounds[-1]["chosen"]) if rounds else ("shipped", [])
             bundle, trainer = versions.bundle(version), Trainer.of(shipped)
-            chosen = self._choose(strategy, seed, bundle, list(chosen), round(share * len(self.pool)))
+            chosen = self._choose(strategy, seed, bundle, chosen, round(share * len(self.pool)))
             network, work = bundle.network(), folder / f"round-{len(rounds)}"
             trainer.lesson.load(self.pool[number] for number in chosen)
             schedule = replace(trainer.fine_tuning, epochs=1, steps_per_epoch=self.steps, seed=10 * seed + len(rounds))
@@ -80,8 +84,7 @@ class ActiveLearning:
             save_weights(network, work / "model.pt")
             version = versions.add(shipped, work / "model.pt", {})
             rounds.append({"version": version, "chosen": chosen, "dice": self._score(Model(versions.bundle(version)))})
-            with replacing(log) as draft:
-                draft.write_text(json.dumps(rounds))
+            write_json(log, rounds)
             shutil.rmtree(work)
         return [{"labels": len(entry["chosen"]), "dice": entry["dice"]} for entry in rounds]
 
@@ -94,12 +97,9 @@ class ActiveLearning:
         if strategy == "random" or count == len(self.pool):
             return (chosen + order)[:count]
         assessor = Assessor({name: Model(name) for name in bundle_names()} | {DEFAULT: Model(bundle)})
-        assessed = [assessor.assess(example.scan) for example in self.pool]
-        left = {n: replace(assessed[n], doubt=1) if strategy == "diversity" else assessed[n] for n in order}
-        while len(chosen) < count:
-            chosen.append(next_case(left, [] if strategy == "doubt" else [assessed[number] for number in chosen]))
-            del left[chosen[-1]]
-        return chosen
+        assessed = [replace(assessor.assess(example.scan), **_LEVELLED.get(strategy, {})) for example in self.pool]
+        best = ranked({number: assessed[number] for number in order}, [assessed[number] for number in chosen])
+        return [*chosen, *islice(best, count - len(chosen))]
 
     def _score(self, model: Model) -> float:
         clicks = enumerate(self.test * TEST_SEEDS)

@@ -14,9 +14,9 @@ from tumorlabel.errors import InputError
 from tumorlabel.evaluation import experiment
 from tumorlabel.evaluation.cut_mirror_methods import METHODS, MODELS
 from tumorlabel.evaluation.cut_mirror_report import write_cut_mirror_report
-from tumorlabel.evaluation.experiment import Results, describe, patient_of
+from tumorlabel.evaluation.experiment import Results, describe
 from tumorlabel.evaluation.metrics import hausdorff
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import dice
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.paper_segmenter import Framing, PaperSegmenter, outline, picture_of
@@ -56,7 +56,7 @@ class CutMirrorExperiment:
         cases = {
             fold: [case for case in members if examples[case.id].mask.block.any()] for fold, members in cases.items()
         }
-        if any(not cases[n] or len(set(map(patient_of, experiment.outside(cases, n)))) < 2 for n in folds):
+        if any(not cases[n] or len({case.patient for case in experiment.outside(cases, n)}) < 2 for n in folds):
             raise InputError("Each fold needs a tumour to test on, and the others two patients with one to train on.")
         with Results.opened(output, self, cases) as results:
             models = {(fold, model) for fold in folds for method in methods for model in METHODS[method].models}
@@ -93,8 +93,8 @@ class CutMirrorExperiment:
         recipe, held_out = MODELS[bundle.root.name], experiment.shuffled_patients(cases)[::10]
         framing = Framing(kind=recipe.framing, size=self.size, channels=self.network.keywords["in_channels"])
         lesson, check = PaperLesson(framing, recipe.augmentations, self.network.func is MaskRCNN), PaperLesson(framing)
-        count = lesson.load(examples[case.id] for case in cases if patient_of(case) not in held_out)
-        check.load(examples[case.id] for case in cases if patient_of(case) in held_out)
+        count = lesson.load(examples[case.id] for case in cases if case.patient not in held_out)
+        check.load(examples[case.id] for case in cases if case.patient in held_out)
         schedule = self.augmented_schedule if recipe.is_augmented else self.schedule
         schedule = replace(schedule, steps_per_epoch=schedule.steps_per_epoch or -(-count // schedule.batch_size))
 

@@ -12,9 +12,10 @@ import numpy as np
 from tumorlabel.evaluation import figures
 from tumorlabel.evaluation.cut_mirror_methods import METHODS, PUBLISHED, PUBLISHED_P
 from tumorlabel.evaluation.experiment import Results
-from tumorlabel.evaluation.report import Rows, Section, write_report, write_table
+from tumorlabel.evaluation.report import Rows, Section, write_report
 from tumorlabel.evaluation.statistics import mean_and_deviation, mean_interval, wilcoxon
-from tumorlabel.images.cases import Case
+from tumorlabel.export.table import write_table
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import bounds, dice
 from tumorlabel.inference.paper_segmenter import picture_of
 from tumorlabel.training.example import Example

@@ -15,7 +15,7 @@ from tumorlabel.evaluation import figures
 from tumorlabel.evaluation.metrics import hausdorff
 from tumorlabel.evaluation.report import Rows, Section, write_report
 from tumorlabel.evaluation.statistics import mean_interval
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.overlay import GREEN, ORANGE, overlay
 from tumorlabel.inference.model import Model
 from tumorlabel.training.example import usable

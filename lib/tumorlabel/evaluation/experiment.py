@@ -11,16 +11,15 @@ from typing import Any
 
 import torch
 import yaml
-from filelock import FileLock, Timeout
 from monai.bundle import ConfigParser
 from torch import nn
 from tqdm import tqdm
 
+from tumorlabel.durable import replacing, sole_writer, write_json
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.runtime import TorchNetwork
-from tumorlabel.store.durable import replacing
 from tumorlabel.studies import labelled_in
 from tumorlabel.training.lesson import Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
@@ -53,13 +52,9 @@ def chosen(wanted: Sequence[Any], known: Collection[Any], what: str) -> list[Any
     return [item for item in known if item in wanted or not wanted]
 
 
-def patient_of(case: Case) -> str:
-    return case.group or case.id
-
-
 def shuffled_patients(cases: Sequence[Case]) -> list[str]:
     """The order depends on the names alone."""
-    return sorted(set(map(patient_of, cases)), key=lambda name: hashlib.sha256(ascii(name).encode()).digest())
+    return sorted({case.patient for case in cases}, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())
 
 
 def read_folds(source: Path) -> dict[int, list[Case]]:
@@ -68,12 +63,12 @@ def read_folds(source: Path) -> dict[int, list[Case]]:
     if len({case.fold is None for case in cases}) > 1:
         raise InputError("Some cases have a fold and some have none. Fill the column, or remove it.")
     homes = {patient: number % FOLDS for number, patient in enumerate(shuffled_patients(cases))}
-    homes |= {patient_of(case): case.fold for case in cases if case.fold is not None}
+    homes |= {case.patient: case.fold for case in cases if case.fold is not None}
     folds: dict[int, list[Case]] = {fold: [] for fold in sorted(set(homes.values()))}
     for case in cases:
-        if case.fold not in (None, homes[patient_of(case)]):
+        if case.fold not in (None, homes[case.patient]):
             raise InputError(f"The group {case.group!r} lies in two folds. A patient must stay in one.")
-        folds[homes[patient_of(case)]].append(case)
+        folds[homes[case.patient]].append(case)
     if len(folds) < 2:
         raise InputError(f"An experiment needs labelled cases in two folds or more, and {source} has {len(folds)}.")
     return folds
@@ -110,20 +105,14 @@ class Results:
             for case in cases
         ]
         settings = {"format": FORMAT, "experiment": describe(experiment), "cases": _digest(ascii(files).encode())}
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder / "experiment.lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"Another experiment is running in {folder}.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder} ({error.strerror}). Choose another --output.") from error
-        with lock:
+        busy = f"Another experiment is running in {folder}."
+        with sole_writer(folder / "experiment.lock", if_busy=busy, if_unwritable="Choose another --output."):
             path = folder / "settings.json"
             if path.exists() and json.loads(path.read_bytes()) != settings:
                 raise InputError(f"{folder} holds a run with other settings or cases. Choose another --output.")
             if not path.exists() and any(folder.glob("report.*")):
                 raise InputError(f"{folder} holds another report. Choose another --output.")
-            _write_json(path, settings)
+            write_json(path, settings)
             yield cls(folder)
 
     def bundle(self, fold: int, model: str) -> Bundle:
@@ -141,7 +130,7 @@ class Results:
         return json.loads(path.read_bytes()) if path.exists() else None
 
     def keep_scores(self, fold: int, method: str, scores: Any) -> None:
-        _write_json(self.folder / f"fold{fold}" / f"{method}.json", scores)
+        write_json(self.folder / f"fold{fold}" / f"{method}.json", scores)
 
 
 def define(bundle: Bundle, like: str, network: partial[nn.Module], segmenter: dict[str, Any]) -> None:
@@ -161,7 +150,7 @@ def define(bundle: Bundle, like: str, network: partial[nn.Module], segmenter: di
         tensor["spatial_shape"] = ["32*n", "32*m"]
     channels = network.keywords["in_channels"]
     metadata["network_data_format"]["inputs"]["image"] |= {"num_channels": channels, "channel_def": {}}
-    _write_json(configs / "metadata.json", metadata)
+    write_json(configs / "metadata.json", metadata)
 
 
 def train(
@@ -183,7 +172,7 @@ def train(
             bar.update(len(history) - bar.n)
 
         history = fit(network, lesson, schedule, bundle.root, validate, report)
-    _write_json(bundle.root / "history.json", history)
+    write_json(bundle.root / "history.json", history)
     with replacing(bundle.root / "models" / "model.pt") as draft:
         torch.save(network.cpu().state_dict(), draft)
     (bundle.root / "checkpoint.pt").unlink()
@@ -191,8 +180,3 @@ def train(
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _write_json(path: Path, content: Any) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=1))

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from tumorlabel.evaluation.figures import Figure
-from tumorlabel.export import table
+from tumorlabel.export.table import write_table
 
 Rows = Sequence[Mapping[str, Any]]
 """A table: each row maps the columns' titles to text or numbers."""
@@ -36,7 +36,3 @@ def write_report(folder: Path, title: str, summary: str, sections: Sequence[Sect
     page = templates.get_template("report.html").render(title=title, summary=summary, sections=sections)
     (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
     return folder / "report.html"
-
-
-def write_table(path: Path, rows: Rows) -> None:
-    table.write_table(rows, path, list(rows[0]))

@@ -14,14 +14,14 @@ from tumorlabel.evaluation import experiment
 from tumorlabel.evaluation.experiment import Results, describe
 from tumorlabel.evaluation.metrics import Confusion
 from tumorlabel.evaluation.resunet_report import write_resunet_report
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.reading import read_mask
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.modality import likely_modality
 from tumorlabel.inference.runtime import TorchNetwork
 from tumorlabel.inference.slice_segmenter import SliceSegmenter
 from tumorlabel.inference.slices import COLOURS, Slices
-from tumorlabel.training.example import Example
+from tumorlabel.training.example import Example, spread
 from tumorlabel.training.loop import Schedule
 from tumorlabel.training.slice_lesson import SliceLesson, known_planes, true_stack
 
@@ -56,7 +56,7 @@ class ResUNetExperiment:
             for fold in dict(pending):
                 sides = {"training": experiment.outside(cases, fold), "validation": cases[fold]}
                 lesson = self._lesson(channels, map(read, sides["training"]))
-                watched = {side: list(map(read, _spread(members, WATCHED_CASES))) for side, members in sides.items()}
+                watched = {side: list(map(read, spread(members, WATCHED_CASES))) for side, members in sides.items()}
                 for name in (name for other, name in pending if other == fold):
                     if not (bundle := results.bundle(fold, name)).weights:
                         title = f"Model {pending.index((fold, name)) + 1}/{len(pending)}: fold {fold}, {name}"
@@ -130,9 +130,5 @@ def measure(segmenter: SliceSegmenter, readings: Iterable[Reading], most_planes:
 def _predicted(
     segmenter: SliceSegmenter, example: Example, slices: Slices, most: int | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    planes, truth = _spread(known_planes(example, slices), most), true_stack(example, slices)
+    planes, truth = spread(known_planes(example, slices), most), true_stack(example, slices)
     return zip(segmenter.logits(slices, planes), truth[planes], strict=True)
-
-
-def _spread(items: list, most: int | None) -> list:
-    return items[:: -(-len(items) // (most or len(items)))]

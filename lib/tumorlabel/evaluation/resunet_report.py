@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tumorlabel.evaluation import figures
-from tumorlabel.evaluation.experiment import Results, patient_of
-from tumorlabel.evaluation.report import Section, write_report, write_table
-from tumorlabel.images.cases import Case
+from tumorlabel.evaluation.experiment import Results
+from tumorlabel.evaluation.report import Section, write_report
+from tumorlabel.export.table import write_table
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import dice
+from tumorlabel.training.example import spread
 from tumorlabel.training.slice_lesson import true_stack
 
 if TYPE_CHECKING:
@@ -54,12 +56,12 @@ def write_resunet_report(
         _overlays(results, done, cases, read),
     ]
     members = [case for fold in cases.values() for case in fold]
+    patients = len({case.patient for case in members})
     steps = experiment.schedule.epochs * experiment.schedule.steps_per_epoch
     summary = (
-        f"The {experiment.preset} preset, on {len(members)} cases of {len(set(map(patient_of, members)))} patients; a "
-        f"case without a group counts as one. Each network took {steps} "
-        "steps. Validation is on the held-out fold, on which nothing was selected. The figures hold for these cases "
-        "alone: they speak of breast MRI only if the cases are breast MRI."
+        f"The {experiment.preset} preset, on {len(members)} cases of {patients} patients; a case without a group "
+        f"counts as one. Each network took {steps} steps. Validation is on the held-out fold, on which nothing was "
+        "selected. The figures hold for these cases alone: they speak of breast MRI only if the cases are breast MRI."
     )
     return write_report(results.folder, "ResU-Net against U-Net, FCN-8 and FCN-32", summary, sections)
 
@@ -82,7 +84,7 @@ def _overlays(
 ) -> Section:
     fold, shown = next(iter(done.values()))[0], []
     segmenters = {name: results.segmenter(fold, name) for name, folds in done.items() if fold in folds}
-    for example, slices in map(read, cases[fold][:: -(-len(cases[fold]) // 4)]):
+    for example, slices in map(read, spread(cases[fold], 4)):
         index = int(true_stack(example, slices).sum(axis=(1, 2)).argmax())
         grey, truth = slices.stack(example.scan.voxels)[index], true_stack(example, slices)[index]
         shown.append(figures.picture(figures.agreement(grey, truth & False, truth & False), "Image"))

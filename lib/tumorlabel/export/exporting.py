@@ -8,7 +8,7 @@ from tqdm import tqdm
 from tumorlabel.errors import InputError
 from tumorlabel.export import ExportFormat
 from tumorlabel.export.folder import Folder
-from tumorlabel.export.table import Row, measurement_rows, write_table
+from tumorlabel.export.table import COLUMNS, Row, measurement_rows, write_table
 from tumorlabel.export.writers import WRITERS
 from tumorlabel.images.case import Case
 from tumorlabel.images.reading import read_mask, read_scan
@@ -30,5 +30,5 @@ def export_cases(cases: Sequence[Case], output: Path, form: ExportFormat, *, lab
         except (InputError, OSError) as error:
             failures[case.id] = str(error)
     writer.finish()
-    write_table(rows, table)
+    write_table(table, rows, COLUMNS)
     return failures

@@ -1,9 +1,9 @@
-"""The CSV of measurements."""
+"""Tables as CSV, and the rows of measurements.csv."""
 
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,14 +23,15 @@ def measurement_rows(name: str, scan: Scan, mask: Mask, files: Mapping[int | Non
         for number, lesion in enumerate(in_frame, start=1):
             yield {"case": name, "lesion": number, **asdict(lesion), "file": files.get(frame, files.get(None))}
     if not lesions:
-        size = "area" if scan.is_cine or scan.geometry.shape[2] == 1 else "volume"
+        size = "area" if scan.is_flat else "volume"
         zeros = dict.fromkeys(("lesion", size, "long_axis", "short_axis"), 0)
         yield {"case": name, "unit": unit_of(scan), **zeros, "file": next(iter(files.values()), None)}
 
 
-def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Sequence[str] = COLUMNS) -> None:
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """By default the columns are those of the first row."""
     table = io.StringIO()
-    writer = csv.DictWriter(table, columns)
+    writer = csv.DictWriter(table, columns or list(rows[0]))
     writer.writeheader()
     writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
     text = table.getvalue()

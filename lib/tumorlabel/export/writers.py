@@ -10,7 +10,7 @@ from tumorlabel.errors import InputError
 from tumorlabel.export import ExportFormat
 from tumorlabel.export.folder import Folder
 from tumorlabel.images.case import Case
-from tumorlabel.images.dicom_seg_writing import build_seg
+from tumorlabel.images.dicom.seg_writing import build_seg
 from tumorlabel.images.formats import Format, format_of
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import naming, scan_files
@@ -48,7 +48,7 @@ class PngWriter(Writer):
             write_mask(mask, path := self.folder.new_path(case.id, ".png"))
             return {None: path}
         array, files = mask.array, dict[int | None, Path]()
-        for k in _labelled_slices(scan, mask):
+        for k in mask.annotated_frames if scan.is_cine else range(scan.geometry.shape[2]):
             files[k] = path = self.folder.new_path(f"{case.id}/{k:04}", ".png")
             write_mask(Mask.from_array(array[:, :, k : k + 1], Geometry((*scan.geometry.shape[:2], 1))), path)
         return files if scan.is_cine else {None: path.parent}
@@ -72,19 +72,18 @@ class NnunetWriter(Writer):
     _holds_pictures: bool | None = None
 
     def write(self, case: Case, scan: Scan, mask: Mask) -> dict[int | None, Path]:
-        is_flat = scan.is_cine or scan.geometry.shape[2] == 1
-        if self._holds_pictures not in (None, is_flat):
+        if self._holds_pictures not in (None, scan.is_flat):
             raise InputError("An nnU-Net data set cannot mix pictures and volumes. Export each from its own list.")
-        self._holds_pictures = is_flat
+        self._holds_pictures = scan.is_flat
         array = mask.array
-        if not is_flat:
+        if not scan.is_flat:
             return {None: self._add(case.id, scan.voxels, array, scan.geometry)}
         geometry = Geometry((*scan.geometry.shape[:2], 1), _NNUNET_PICTURE_SPACING)
         return {
             k if scan.is_cine else None: self._add(
                 f"{case.id}_frame{k}" if scan.is_cine else case.id, scan.voxels[:, :, [k]], array[:, :, [k]], geometry
             )
-            for k in _labelled_slices(scan, mask)
+            for k in mask.annotated_frames
         }
 
     def finish(self) -> None:
@@ -113,8 +112,3 @@ WRITERS = {
     ExportFormat.DICOM_SEG: SegWriter,
     ExportFormat.CSV: Writer,
 }
-
-
-def _labelled_slices(scan: Scan, mask: Mask) -> list[int]:
-    """A cine's blank frames were not annotated, unless all are blank, which says that it shows no tumour."""
-    return mask.outlined_slices if scan.is_cine and mask.block.any() else list(range(scan.geometry.shape[2]))

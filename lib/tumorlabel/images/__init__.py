@@ -1,0 +1,1 @@
+"""Files to scans and masks, and back; layouts and case lists."""

@@ -24,6 +24,11 @@ class Case:
     columns: dict[str, str] = field(default_factory=dict, hash=False)
     """The rest of a case list's row."""
 
+    @property
+    def patient(self) -> str:
+        """A case with no group counts as a patient of its own."""
+        return self.group or self.id
+
 
 @dataclass
 class Survey:

@@ -18,7 +18,7 @@ def survey_folder(root: Path, cache: Path | None) -> Survey:
     survey, root = Survey(), root.resolve()
     found: dict[str, Case] = {}
     maybe_dicom: dict[Path, str] = {}
-    for name in _walk(root, survey):
+    for name in walk(root, survey):
         if format_of(name) is Format.DICOM:
             maybe_dicom[root / name] = name
         elif is_prediction(name):
@@ -31,8 +31,8 @@ def survey_folder(root: Path, cache: Path | None) -> Survey:
 
     aliases = {}
     if maybe_dicom:
-        from tumorlabel.images.dicom_series import confine_to
-        from tumorlabel.images.dicom_survey import survey_dicom
+        from tumorlabel.images.dicom.series import confine_to
+        from tumorlabel.images.dicom.survey import survey_dicom
 
         confine_to(root)
         for case, files in survey_dicom(maybe_dicom, cache, survey):
@@ -52,7 +52,7 @@ def survey_folder(root: Path, cache: Path | None) -> Survey:
     return survey
 
 
-def _walk(root: Path, survey: Survey) -> Iterator[str]:
+def walk(root: Path, survey: Survey) -> Iterator[str]:
     """Yield the relative path of each file. Links are followed, but no folder is entered twice."""
     pending, linked, seen = [""], list[str](), set()
     while pending or linked:

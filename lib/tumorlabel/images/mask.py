@@ -21,8 +21,7 @@ class Mask:
     def from_array(cls, array: np.ndarray, geometry: Geometry) -> "Mask":
         """Take the non-zero voxels of an array that covers the whole image."""
         filled = array != 0
-        plane, column = filled.any(axis=2), filled.any(axis=(0, 1))
-        i, j, k = map(_span, (plane.any(axis=1), plane.any(axis=0), column))
+        i, j, k = bounds(filled)
         return cls(filled[i, j, k].copy(order="F"), (i.start, j.start, k.start), geometry)
 
     @classmethod
@@ -38,8 +37,13 @@ class Mask:
 
     @property
     def outlined_slices(self) -> list[int]:
-        """Each k that holds some tumour. The other frames of a cine were not annotated, and say nothing."""
+        """Each k that holds some tumour."""
         return (self.start[2] + np.flatnonzero(self.block.any(axis=(0, 1)))).tolist()
+
+    @property
+    def annotated_frames(self) -> list[int]:
+        """A cine's blank frames were not annotated, unless all are blank, which says that it shows no tumour."""
+        return self.outlined_slices or list(range(self.geometry.shape[2]))
 
     @property
     def region(self) -> tuple[slice, ...]:
@@ -58,11 +62,6 @@ class Mask:
         from tumorlabel.images.writing import write_mask
 
         write_mask(self, Path(path))
-
-
-def _span(filled: np.ndarray) -> slice:
-    indices = np.flatnonzero(filled).tolist()
-    return slice(indices[0], indices[-1] + 1) if indices else slice(0, 0)
 
 
 def bounds(region: np.ndarray) -> tuple[slice, ...]:

@@ -28,7 +28,7 @@ class Lesion:
 
 def measure(mask: Mask, scan: Scan) -> list[Lesion]:
     """Return the connected parts, largest first; on a cine, frame by frame."""
-    if scan.is_cine or mask.geometry.shape[2] == 1:
+    if scan.is_flat:
         return [
             lesion
             for k in mask.outlined_slices

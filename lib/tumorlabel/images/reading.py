@@ -26,7 +26,7 @@ def read_scan(path: Path) -> Scan:
 
                 return _with_channels(path, read_volume)
             case Format.DICOM:
-                from tumorlabel.images.dicom_reading import read_dicom
+                from tumorlabel.images.dicom.reading import read_dicom
 
                 return read_dicom(path)
 
@@ -35,7 +35,7 @@ def scan_files(path: Path) -> list[Path]:
     """Return every file that `read_scan` decodes for this path."""
     if format_of(path.name) is not Format.DICOM:
         return channel_files(path)
-    from tumorlabel.images.dicom_series import remembered_series_of
+    from tumorlabel.images.dicom.series import remembered_series_of
 
     with naming(path, "image"):
         return remembered_series_of(path)
@@ -52,7 +52,7 @@ def read_mask(paths: Sequence[Path], scan: Scan, segments: Sequence[str] = ()) -
                 case Format.VOLUME:
                     union |= read_volume_mask(path, scan, names)
                 case Format.DICOM:
-                    from tumorlabel.images.dicom_seg_reading import read_dicom_mask
+                    from tumorlabel.images.dicom.seg_reading import read_dicom_mask
 
                     union |= read_dicom_mask(path, scan, names)
     return union

@@ -68,3 +68,8 @@ class Scan:
     """The true voxel size, where the file is calibrated. The geometry's spacing may be a mere print resolution."""
     dicom_uids: frozenset[str] = frozenset()
     """Its instances and its frame of reference, by which a SEG is known to be its own."""
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether each k is a picture by itself."""
+        return self.is_cine or self.geometry.shape[2] == 1

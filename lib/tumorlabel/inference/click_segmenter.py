@@ -63,7 +63,7 @@ class ClickSegmenter:
     """The most windows for a first outline; fewer once the window has settled."""
     settled: float = 0.2
     both_ways: bool = False
-    """Whether a look at the reversed window is averaged into a first outline, and refines a correction."""
+    """Whether a reversed look refines a correction, and is averaged into a first outline after all passes."""
     smallest_view: int = 24
     """In pixels."""
     reach: float = 1.0
@@ -147,7 +147,7 @@ class ClickSegmenter:
                 outline = Outline(window, (outline.logits + looks[-2].on(window).logits) / 2)
             outline = outline.tidied(clicks).obeying(clicks, [])
             window = window.around(outline.corners, self.zoom, self.smallest_view)
-            if number and abs(np.log(window.side / outline.window.side)) < self.settled:
+            if number and not self.both_ways and abs(np.log(window.side / outline.window.side)) < self.settled:
                 break
         return outline, outline.confidence()
 
@@ -179,10 +179,10 @@ class ClickSegmenter:
             reach = self.reach * first.radius + self.spread * first.nearest_edge(click)[1] + 1 / self.size
             np.maximum(weight, np.minimum(3 * bell(window.distance(click) / reach), 1), out=weight)
         blend = Outline(window, first.logits + weight * (second.logits - first.logits))
-        # A dot around a click is no correction: it goes, and the edge is pushed there instead.
+        # A dot or a stalk to a click is no correction: it goes, and the edge is pushed there instead.
         anchors = [click for click in foreground if first.value_at(click) > 0]
-        blend = blend.tidied(anchors).obeying(foreground, background)
-        return blend.widened(first, lesion.corrections, background).without_crumbs(foreground)
+        blend = blend.without_stalks(first, lesion.corrections).tidied(anchors)
+        return blend.obeying(foreground, background).without_crumbs(foreground)
 
     def _look(
         self,

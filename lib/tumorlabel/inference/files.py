@@ -8,8 +8,10 @@ from PIL import Image
 from tqdm import tqdm
 
 from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.durable import replacing
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case, find_cases
+from tumorlabel.images.case import Case
+from tumorlabel.images.finding import find_cases
 from tumorlabel.images.formats import split_extension
 from tumorlabel.images.overlay import ORANGE, overlay
 from tumorlabel.images.reading import read_scan
@@ -18,7 +20,6 @@ from tumorlabel.images.writing import write_mask
 from tumorlabel.inference.model import Model
 from tumorlabel.inference.runtime import usable_cores
 from tumorlabel.inference.segmenter import Prediction
-from tumorlabel.store.durable import replacing
 
 SUMMARY = "proposals.csv"
 

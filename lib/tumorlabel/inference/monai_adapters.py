@@ -22,8 +22,7 @@ class LoadPromptedScand(Transform):
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         scan = read_scan(Path(data["image"]))
         prompt = Prompt.parse(data.get("foreground"), data.get("background"), data.get("roi"))
-        geometry, affine = scan.geometry, np.eye(4)
-        affine[:3] = np.c_[np.reshape(geometry.direction, (3, 3)) * geometry.spacing, geometry.origin]
+        geometry, affine = scan.geometry, scan.geometry.affine
         affine[:2] *= -1  # MONAI's affines are RAS.
         meta = {"spatial_shape": np.array(geometry.shape), "original_affine": affine, "affine": torch.tensor(affine)}
         image = MetaTensor(scan.voxels[None].astype(np.float32), meta=meta | {"job": lambda: (scan, prompt)})

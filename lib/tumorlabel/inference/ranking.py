@@ -1,6 +1,6 @@
 """Which unlabelled case is worth labelling next: one that the models doubt, and that is unlike those already done."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -70,19 +70,24 @@ class Assessor:
         return model if model and model.is_trained else None
 
 
-def next_case(candidates: Mapping[Key, Assessment], done: Sequence[Assessment]) -> Key:
-    """Return the candidate with the most doubt, up to the median, times novelty."""
-    keys = list(candidates)
-    doubts = np.fromiter((assessment.doubt for assessment in candidates.values()), float, len(keys))
-    # The most doubted of all are outliers, which teach less than a varied choice from the upper half.
-    doubts = np.minimum(doubts, np.median(doubts))
-    shortlist = np.argsort(-doubts, kind="stable")[:SHORTLIST]
-    worth = doubts[shortlist]
-    if done:
-        features = np.stack([candidates[keys[number]].features for number in shortlist])
-        likeness = (features @ np.stack([assessment.features for assessment in done[-RECENT:]]).T).max(axis=1)
-        worth = worth * np.maximum(1 - likeness, 0)
-    return keys[shortlist[worth.argmax()]]
+def ranked(candidates: Mapping[Key, Assessment], done: Sequence[Assessment]) -> Iterator[Key]:
+    """Yield the candidates by doubt, up to its median, times novelty. Each one then counts as done."""
+    keys, looks = list(candidates), [assessment.features for assessment in done]
+    doubts = np.array([assessment.doubt for assessment in candidates.values()])
+    while keys:
+        # The most doubted of all are outliers, which teach less than a varied choice from the upper half.
+        median, shortlist = np.median(doubts), np.arange(len(keys))
+        if len(keys) > SHORTLIST:
+            upper = np.flatnonzero(doubts >= median)
+            shortlist = upper[np.linspace(0, len(upper) - 1, SHORTLIST).astype(int)]
+        worth = np.minimum(doubts[shortlist], median)
+        if looks:
+            features = np.stack([candidates[keys[number]].features for number in shortlist])
+            worth = worth * np.maximum(1 - (features @ np.stack(looks[-RECENT:]).T).max(axis=1), 0)
+        best = shortlist[worth.argmax()]
+        looks.append(candidates[keys[best]].features)
+        doubts = np.delete(doubts, best)
+        yield keys.pop(best)
 
 
 def _deepest(scan: Scan, mask: Mask) -> Index:

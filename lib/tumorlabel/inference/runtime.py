@@ -12,9 +12,9 @@ import numpy as np
 import onnxruntime
 import platformdirs
 
+from tumorlabel.durable import replacing
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.segmenter import Network
-from tumorlabel.store.durable import replacing
 
 if TYPE_CHECKING:
     from torch import nn

@@ -10,7 +10,7 @@ from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.scan import Scan
 from tumorlabel.inference.segmenter import Network, Prediction
-from tumorlabel.inference.slices import GLASS, Slices, resized, tile_starts
+from tumorlabel.inference.slices import Slices, resized, tile_starts
 
 MULTIPLE = 32
 
@@ -33,9 +33,6 @@ class SliceSegmenter:
         slices, mask = self.slices(scan), np.zeros(scan.geometry.shape, bool, order="F")
         for plane, logits in zip(slices.stack(mask), self.logits(slices, range(slices.count)), strict=True):
             plane[:] = logits > 0
-        if slices.is_stained and scan.colour is not None:
-            # With no tissue beside it, bare glass has the z-scores of tissue.
-            mask[mask] = scan.colour[mask].min(axis=1) < GLASS
         return Prediction(Mask.from_array(mask, scan.geometry))
 
     def slices(self, scan: Scan, breast: Mask | None = None) -> Slices:

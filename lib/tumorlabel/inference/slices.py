@@ -19,6 +19,8 @@ LONGEST_SIDE = 1024
 GLASS = 220
 """An H&E pixel that is brighter in all three colours holds no tissue."""
 LEAST_STAIN_CONTRAST = 8.0
+USUAL_STAIN = (130.0, 190.0)
+"""Stands in for the tissue of a picture that has none, whose glass would otherwise get the z-scores of tissue."""
 Channel = Callable[[tuple[int | slice, ...]], np.ndarray]
 """Returns a part of one channel's upright stack, as float32."""
 
@@ -47,14 +49,17 @@ class Slices:
             for side, most in ((self.count, 16), *zip(source, (96, 96), strict=True))
         )
         values = np.stack([channel(sparse) for channel in self._channels])
-        self.is_stained = channels[0] in COLOURS
+        is_stained = channels[0] in COLOURS
         if breast is not None:
             region = self.stack(breast.array)[sparse]
         else:
-            region = values.min(axis=0) < GLASS if self.is_stained else tissue(self.stack(scan.voxels)[sparse])
-        values = values[:, region if region.any() else ~region]
+            region = values.min(axis=0) < GLASS if is_stained else tissue(self.stack(scan.voxels)[sparse])
+        if region.any():
+            values = values[:, region]
+        else:
+            values = np.tile(USUAL_STAIN, (len(values), 1)) if is_stained else values.reshape(len(values), -1)
         self._mean = values.mean(axis=1, dtype=float)
-        self._deviation = np.maximum(values.std(axis=1, dtype=float), LEAST_STAIN_CONTRAST * self.is_stained)
+        self._deviation = np.maximum(values.std(axis=1, dtype=float), LEAST_STAIN_CONTRAST * is_stained)
 
     def stack(self, array: np.ndarray) -> np.ndarray:
         """Return an upright (slice, row, column) view of an [i, j, k] array."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tumorlabel.durable import replacing, sync
 from tumorlabel.errors import InputError
 from tumorlabel.inference.bundle import Bundle
-from tumorlabel.store.durable import replacing, sync
 
 FORMAT = 1
 SHIPPED = "shipped"

@@ -10,9 +10,8 @@ import requests
 from dicomweb_client.api import DICOMwebClient
 from pydicom import Dataset
 
-from tumorlabel.errors import InputError
+from tumorlabel.errors import InputError, UnavailableError
 from tumorlabel.store.content import short_digest
-from tumorlabel.store.errors import UnavailableError
 
 PAGE = 500
 SECONDS_TO_CONNECT, SECONDS_TO_ANSWER = 3, 120

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydicom.sr.coding import Code
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_seg_writing import BREAST, MASS, build_seg
+from tumorlabel.images.dicom.seg_writing import BREAST, MASS, build_seg
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import naming
 from tumorlabel.pacs.study import TIME_FORMAT

@@ -15,14 +15,14 @@ from urllib.parse import parse_qsl
 from cachetools import TTLCache
 from pydicom.datadict import keyword_dict
 
+from tumorlabel.durable import make_folder, replacing, sync
 from tumorlabel.errors import InputError
 from tumorlabel.images import segments
 from tumorlabel.images.case import Case, Survey
-from tumorlabel.images.dicom_headers import Header, describe
+from tumorlabel.images.dicom.headers import Header, describe
 from tumorlabel.pacs.client import Pacs, PacsDownError, PacsError
 from tumorlabel.pacs.study import content_time, scans_of
 from tumorlabel.store.content import short_digest
-from tumorlabel.store.durable import make_folder, replacing, sync
 from tumorlabel.store.index import Index
 from tumorlabel.store.source import Source
 from tumorlabel.store.workspace import Workspace

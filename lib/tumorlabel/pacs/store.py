@@ -8,13 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_headers import read_dataset
+from tumorlabel.errors import ConflictError, InputError
+from tumorlabel.images.dicom.headers import read_dataset
 from tumorlabel.images.reading import naming, read_mask
 from tumorlabel.pacs.client import PacsDownError, PacsError
 from tumorlabel.pacs.segs import coding, seg_in, time_of, write_seg
 from tumorlabel.pacs.source import PacsSource
-from tumorlabel.store.errors import ConflictError
 from tumorlabel.store.records import Version
 from tumorlabel.store.store import Store
 from tumorlabel.store.workspace import Workspace

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pydicom.valuerep import DT
 
 from tumorlabel.images.case import Survey
-from tumorlabel.images.dicom_headers import Header, describe
-from tumorlabel.images.dicom_survey import survey_headers
+from tumorlabel.images.dicom.headers import Header, describe
+from tumorlabel.images.dicom.survey import survey_headers
 from tumorlabel.pacs.client import Pacs
 from tumorlabel.store.content import short_digest
 from tumorlabel.store.index import Index

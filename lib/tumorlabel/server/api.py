@@ -9,13 +9,12 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.types import ASGIApp
 
-from tumorlabel.errors import DISK_FULL, InputError
+from tumorlabel.errors import DISK_FULL, ConflictError, InputError, NotFoundError, UnavailableError
 from tumorlabel.server.background import log_failure
 from tumorlabel.server.guard import Guard
 from tumorlabel.server.routes import auth, images, infer, jobs, labels, samples, sessions
 from tumorlabel.server.service import Service
 from tumorlabel.server.viewer.site import add_viewer
-from tumorlabel.store.errors import ConflictError, NotFoundError, UnavailableError
 
 STATUS = {NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 from monailabel.interfaces.datastore import Datastore
 
-from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.errors import ConflictError, InputError, NotFoundError, cut_short
+from tumorlabel.images.case import Case
 from tumorlabel.images.formats import split_extension
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask
@@ -18,7 +18,6 @@ from tumorlabel.images.writing import write_viewer_image
 from tumorlabel.server.shelf import Shelf
 from tumorlabel.server.signin import without_ticket
 from tumorlabel.store.content import short_digest
-from tumorlabel.store.errors import ConflictError, NotFoundError, cut_short
 from tumorlabel.store.proposals import Proposals
 from tumorlabel.store.records import Version
 from tumorlabel.store.store import Store, file_name

@@ -4,14 +4,15 @@ import base64
 import random
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.scan import Scan
-from tumorlabel.inference.ranking import RECENT, SHORTLIST, Assessment, Assessor, next_case
+from tumorlabel.inference.ranking import RECENT, Assessment, Assessor, ranked
 from tumorlabel.server.background import log_failure
 from tumorlabel.server.sampling import Sampler, shuffled
 from tumorlabel.store.store import Store
@@ -108,14 +109,7 @@ class Informative(Sampler):
         done = [scores[image].assessment for image in taken if image in scores]
         free = [image for image in self._store.unlabelled() if image in scores and image not in taken]
         free.sort(key=lambda image: -scores[image].assessment.doubt)
-        # Of many cases, a sample of the more doubted half: its top alone would be all outliers.
-        doubted = free[:: max(len(free) // (2 * (SHORTLIST + PLANNED)), 1)][: SHORTLIST + PLANNED]
-        candidates = {image: scores[image].assessment for image in doubted}
-        plan: list[str] = []
-        while candidates and len(plan) < PLANNED:
-            plan.append(next_case(candidates, done))
-            done.append(candidates.pop(plan[-1]))
-        self._plan = plan + list(candidates)
+        self._plan = list(islice(ranked({image: scores[image].assessment for image in free}, done), PLANNED))
 
 
 def _encode(score: Score) -> list:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from tumorlabel.errors import InputError
+from tumorlabel.errors import ConflictError, InputError, NotFoundError
 from tumorlabel.server.background import log_failure
-from tumorlabel.store.errors import ConflictError, NotFoundError
 
 
 class Job:

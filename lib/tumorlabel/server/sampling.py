@@ -9,8 +9,7 @@ from typing import Any
 from monailabel.interfaces.datastore import Datastore
 from monailabel.interfaces.tasks.strategy import Strategy
 
-from tumorlabel.errors import InputError
-from tumorlabel.store.errors import ConflictError
+from tumorlabel.errors import ConflictError, InputError
 from tumorlabel.store.index import Lease
 from tumorlabel.store.store import Store
 

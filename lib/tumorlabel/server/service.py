@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tumorlabel.errors import NotFoundError
 from tumorlabel.inference.bundle import bundle_names
 from tumorlabel.inference.model import Model
 from tumorlabel.inference.ranking import Assessor
@@ -21,7 +22,6 @@ from tumorlabel.server.signin import SignIn
 from tumorlabel.server.training import BundleTrainer, Training
 from tumorlabel.server.witness import Witness
 from tumorlabel.store.accounts import Accounts
-from tumorlabel.store.errors import NotFoundError
 from tumorlabel.store.proposals import Proposals
 from tumorlabel.studies import open_store
 

@@ -4,8 +4,8 @@ import re
 import secrets
 from pathlib import Path
 
+from tumorlabel.errors import NotFoundError
 from tumorlabel.server.shelf import Shelf
-from tumorlabel.store.errors import NotFoundError
 from tumorlabel.store.store import Store
 
 

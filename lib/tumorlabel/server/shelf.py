@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tumorlabel.store.durable import make_folder
+from tumorlabel.durable import make_folder
 
 MOST_BYTES = 4 << 30
 MOST_ITEMS = 200

@@ -4,8 +4,8 @@ import threading
 
 from cachetools import LRUCache
 
+from tumorlabel.errors import ConflictError
 from tumorlabel.store.content import Decoded
-from tumorlabel.store.errors import ConflictError
 
 REMEMBERED = 10_000
 

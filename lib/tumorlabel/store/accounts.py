@@ -11,9 +11,8 @@ import bcrypt
 import jwt
 from filelock import FileLock
 
-from tumorlabel.errors import InputError
-from tumorlabel.store.durable import replacing
-from tumorlabel.store.errors import NotFoundError
+from tumorlabel.durable import replacing
+from tumorlabel.errors import InputError, NotFoundError
 from tumorlabel.store.workspace import Workspace
 
 FORMAT = 1

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.store.content import Stamp, files_digest, read_unchanged
 from tumorlabel.store.index import Index
 from tumorlabel.store.records import Fingerprint, Version

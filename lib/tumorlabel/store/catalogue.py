@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from tumorlabel.images.cases import Case
+from tumorlabel.errors import NotFoundError
+from tumorlabel.images.case import Case
 from tumorlabel.store.binding import Binder
-from tumorlabel.store.errors import NotFoundError
 from tumorlabel.store.index import Index
 from tumorlabel.store.journal import Journal
 from tumorlabel.store.records import Record, Version

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from cachetools import LRUCache, cached
 
-from tumorlabel.errors import InputError
+from tumorlabel.errors import ConflictError, InputError
 from tumorlabel.images.reading import naming, read_scan
 from tumorlabel.images.scan import Scan
-from tumorlabel.store.errors import ConflictError
 
 CACHE_BYTES = 1 << 30
 SMALLEST_CHARGE = 4 << 20

@@ -14,8 +14,8 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
+from tumorlabel.durable import make_folder, sync
 from tumorlabel.errors import InputError
-from tumorlabel.store.durable import make_folder, sync
 from tumorlabel.store.index import Index
 from tumorlabel.store.records import FORMAT, Record
 

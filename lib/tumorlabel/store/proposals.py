@@ -3,10 +3,10 @@
 import itertools
 from pathlib import Path
 
+from tumorlabel.durable import replacing
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.writing import write_mask
 from tumorlabel.store.content import short_digest
-from tumorlabel.store.durable import replacing
 from tumorlabel.store.store import Store, file_name
 
 

@@ -1,11 +1,13 @@
 """Where the images come from."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tumorlabel.images.cases import Case, find_cases
+from tumorlabel.images.case import Case, Survey
+from tumorlabel.images.finding import survey
+from tumorlabel.images.folders import walk
 from tumorlabel.images.reading import scan_files
 
 
@@ -14,9 +16,12 @@ class Source:
 
     def __init__(self, path: Path, cache: Path | None = None) -> None:
         self.path, self._cache = path.resolve(), cache
+        self.survey = Survey()
+        """What the last search found, and what it left out."""
 
     def cases(self) -> list[Case]:
-        return find_cases(self.path, cache=self._cache)
+        self.survey = survey(self.path, self._cache)
+        return self.survey.cases
 
     def files(self, case: Case) -> list[Path]:
         """The files that hold the case's image, ready to be read."""
@@ -28,21 +33,13 @@ class Source:
 
     def state(self, known: Iterable[Case]) -> int:
         """A number that changes whenever the cases may have, and costs far less than finding them."""
-        paths = _walk(self.path) if self.path.is_dir() else (self.path, *(case.image for case in known))
+        if self.path.is_dir():
+            paths = [f"{self.path}{os.sep}{name}" for name in walk(self.path, Survey())]
+        else:
+            paths = [str(self.path), *(str(case.image) for case in known)]
         total = 0
         for path in paths:
             with suppress(OSError):
                 status = os.stat(path)  # noqa: PTH116
                 total += hash((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         return total
-
-
-def _walk(root: Path) -> Iterator[str]:
-    seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (f"{folder}{os.sep}{name}" for name in names if not name.startswith("."))

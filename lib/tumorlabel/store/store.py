@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.errors import ConflictError, InputError, NotFoundError, cut_short
+from tumorlabel.images.case import Case
+from tumorlabel.images.finding import require_source
 from tumorlabel.images.formats import split_extension
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask
@@ -20,7 +21,6 @@ from tumorlabel.images.scan import Scan
 from tumorlabel.images.writing import write_mask
 from tumorlabel.store.catalogue import Catalogue
 from tumorlabel.store.content import Decoded, DecodedCache, Stamp, read_unchanged
-from tumorlabel.store.errors import ConflictError, NotFoundError, cut_short
 from tumorlabel.store.index import Index
 from tumorlabel.store.records import Fingerprint, Record, Version
 from tumorlabel.store.source import Source
@@ -37,8 +37,7 @@ class Store(Catalogue):
 
     @classmethod
     def open(cls, studies: Path, workspace: Path | None = None) -> "Store":
-        if not studies.exists():
-            raise InputError(f"There is no folder or case list {studies}.")
+        require_source(studies)
         place = Workspace.of(studies, workspace)
         return cls(Source(studies, cache=place.root / "dicom-headers.json"), place)
 

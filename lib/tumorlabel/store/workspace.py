@@ -14,9 +14,9 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from tumorlabel.durable import make_folder
 from tumorlabel.errors import InputError
 from tumorlabel.images.formats import UNRELATED
-from tumorlabel.store.durable import make_folder
 
 ABANDONED_SECONDS = 24 * 3600
 

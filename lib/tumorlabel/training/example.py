@@ -1,15 +1,15 @@
 """A labelled case in memory."""
 
 import logging
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-import numpy as np
+from typing import TypeVar
 
 from tumorlabel.clicks.stack import Stacking
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.reading import read_mask, read_scan
 from tumorlabel.images.scan import Scan
@@ -17,6 +17,7 @@ from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.modality import MODALITY_SETTING, likely_modality, with_modality
 
 logger = logging.getLogger(__name__)
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class Example:
         scan = read_scan(case.image)
         return cls(case.id, scan, read_mask(case.masks, scan), read_mask(case.other_masks, scan))
 
-    def labelled_planes(self) -> Iterator[int]:
-        """Yield the planes whose label is known. In a cine with a tumour these are only the outlined frames."""
-        outlined = Stacking.of(self.scan).stack(self.mask.array).any(axis=(1, 2))
-        yield from np.flatnonzero(outlined | (not (self.scan.is_cine and outlined.any()))).tolist()
+    def labelled_planes(self) -> list[int]:
+        """Return the planes of its stack whose label is known."""
+        if self.scan.is_cine:
+            return self.mask.annotated_frames
+        return list(range(len(Stacking.of(self.scan).stack(self.scan.voxels))))
 
 
 def usable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Example]]:
@@ -61,3 +63,8 @@ def readable(cases: Iterable[Case], bundle: Bundle) -> Iterator[tuple[Case, Exam
             continue
         if example.mask.block.any() or not bundle.takes_clicks:
             yield case, example
+
+
+def spread(items: list[Item], most: int | None) -> list[Item]:
+    """Return no more than this many of the items, at even steps; with None, all."""
+    return items[:: math.ceil(len(items) / most)] if most and items else items

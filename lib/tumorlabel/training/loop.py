@@ -14,7 +14,7 @@ from torch import distributed, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.tensorboard import SummaryWriter
 
-from tumorlabel.store.durable import replacing
+from tumorlabel.durable import replacing
 from tumorlabel.training.lesson import Lesson
 
 History = list[dict[str, float]]

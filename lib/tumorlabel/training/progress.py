@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tumorlabel.store.durable import replacing
+from tumorlabel.durable import write_json
 
 
 def write_progress(folder: Path, **progress: Any) -> None:
-    with replacing(folder / "progress.json", durable=False) as draft:
-        draft.write_text(json.dumps(progress))
+    write_json(folder / "progress.json", progress, durable=False)
 
 
 def read_progress(folder: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from tumorlabel.clicks.stack import Stacking
 from tumorlabel.clicks.window import Window, corners_of, standardise
 from tumorlabel.inference.proposal_segmenter import whole_plane
 from tumorlabel.training.augment import Augmentation, log_uniform
-from tumorlabel.training.example import Example
+from tumorlabel.training.example import Example, spread
 from tumorlabel.training.lesions import LabelledImage
 from tumorlabel.training.lesson import Forward, overlap_loss
 
@@ -35,9 +35,9 @@ class ProposalLesson:
 
     def load(self, examples: Iterable[Example]) -> int:
         for example in examples:
-            stacking, planes = Stacking.of(example.scan), list(example.labelled_planes())
+            stacking, planes = Stacking.of(example.scan), example.labelled_planes()
             image, mask = stacking.stack(example.scan.voxels), stacking.stack((example.mask | example.others).array)
-            for plane in planes if mask.any() else planes[:: -(-len(planes) // NORMAL_PLANES)]:
+            for plane in planes if mask.any() else spread(planes, NORMAL_PLANES):
                 self._planes.append(LabelledImage(image[[plane]], mask[[plane]], np.ones(3)))
         return sum(bool(plane.mask.any()) for plane in self._planes)
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from tumorlabel.clicks.window import Window
 from tumorlabel.inference.slices import Slices, resized, tile_starts
-from tumorlabel.training.example import Example
+from tumorlabel.training.example import Example, spread
 from tumorlabel.training.lesson import Forward, overlap_loss
 
 CLEAR_SLICES = 48
@@ -67,8 +67,7 @@ class SliceLesson:
     def add(self, example: Example, slices: Slices) -> None:
         truth, labelled = true_stack(example, slices), np.array(known_planes(example, slices))
         has_tumour = truth.any(axis=(1, 2))[labelled]
-        clear = labelled[~has_tumour]
-        for index in [*labelled[has_tumour], *clear[:: len(clear) // CLEAR_SLICES + 1]]:
+        for index in [*labelled[has_tumour], *spread(list(labelled[~has_tumour]), CLEAR_SLICES)]:
             # The target rides along as the last channel.
             plane = np.vstack([slices.plane(index), resized(truth[index], slices.shape)[None]]).astype(np.float16)
             for top, left in product(*(tile_starts(side, self.tile) for side in slices.shape)):
@@ -104,4 +103,4 @@ def true_stack(example: Example, slices: Slices) -> np.ndarray:
 
 
 def known_planes(example: Example, slices: Slices) -> list[int]:
-    return list(example.labelled_planes() if example.scan.is_cine else range(slices.count))
+    return example.mask.annotated_frames if example.scan.is_cine else list(range(slices.count))

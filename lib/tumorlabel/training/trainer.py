@@ -1,6 +1,7 @@
 """Trains a bundle on labelled cases, and serves the result only if it is better."""
 
 import hashlib
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,17 +12,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from monai.bundle import ConfigParser
 from torch import distributed, nn
 
+from tumorlabel.durable import sole_writer
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.modality import likely_modality
 from tumorlabel.inference.runtime import TorchNetwork
 from tumorlabel.inference.versions import Versions
-from tumorlabel.training.example import Example, readable, usable
+from tumorlabel.training.example import Example, readable, spread, usable
 from tumorlabel.training.lesson import Lesson
 from tumorlabel.training.loop import History, Schedule, best_device, fit
 from tumorlabel.training.progress import write_progress
@@ -69,6 +70,7 @@ class Trainer:
         models: Path,
         *,
         from_scratch: bool = False,
+        hold_out: bool = True,
         epochs: int | None = None,
         report: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True),
     ) -> Outcome | None:
@@ -78,15 +80,16 @@ class Trainer:
             served = versions.bundle(versions.served_version())
             is_new = from_scratch or not served.weights
             definition, schedule = (versions.shipped, self.from_scratch) if is_new else (served, self.fine_tuning)
-            steps = -(-schedule.steps_per_epoch // (distributed.get_world_size() if self._shares_steps() else 1))
+            sharers = distributed.get_world_size() if self.share_steps and distributed.is_initialized() else 1
+            steps = math.ceil(schedule.steps_per_epoch / sharers)
             schedule = replace(schedule, epochs=epochs or schedule.epochs, steps_per_epoch=steps)
             # An earlier version keeps its own lesson, which matches the inputs that its network takes.
             lesson = self.lesson if definition is versions.shipped else definition.lesson()
-            training, held_out = self._split(cases, lesson, served)
+            training, held_out = self._split(cases, lesson, served, hold_out)
             validation = held_out or training
             torch.manual_seed(schedule.seed)
             network = definition.network(trained=not is_new)
-            run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, is_new)
+            run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, (is_new, hold_out))
             if is_new:
                 self._initialise(network)
 
@@ -100,7 +103,7 @@ class Trainer:
                     report(f"Epoch {len(history)}/{schedule.epochs}: loss {last['loss']:.3f}, Dice {last['dice']:.3f}")
 
             def watch(network: nn.Module) -> dict[str, float]:
-                return {"dice": self._score(definition, network, validation[:: -(-len(validation) // WATCHED_CASES)])}
+                return {"dice": self._score(definition, network, spread(validation, WATCHED_CASES))}
 
             if is_first:
                 progress([])
@@ -114,9 +117,6 @@ class Trainer:
             progress(history, message=outcome.message)
             return outcome
 
-    def _shares_steps(self) -> bool:
-        return self.share_steps and distributed.is_initialized()
-
     def _initialise(self, network: nn.Module) -> None:
         if self.start_from:
             donor, own = Bundle.shipped(self.start_from).network().state_dict(), network.state_dict()
@@ -125,20 +125,25 @@ class Trainer:
         elif hasattr(network, "load_imagenet"):
             network.load_imagenet()  # type: ignore[operator]
 
-    def _split(self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle) -> tuple[list[Case], list[Case]]:
+    def _split(
+        self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle, hold_out: bool
+    ) -> tuple[list[Case], list[Case]]:
         """Give the lesson the training side, and return the usable cases of both sides."""
         labelled = sorted((case for case in cases if case.masks), key=lambda case: case.id)
         training, validation = list[Case](), list[Case]()
-        require_enough(labelled, bundle)
+        held_out = set(filter(is_validation, labelled)) if hold_out else set()
+        if hold_out:
+            require_enough(labelled, bundle)
 
         def examples() -> Iterator[Example]:
             for case, example in usable(labelled, bundle):
-                (validation if is_validation(case) else training).append(case)
-                if not is_validation(case):
+                (validation if case in held_out else training).append(case)
+                if case not in held_out:
                     yield example
-            require_enough(training + validation, bundle)
+            if hold_out:
+                require_enough(training + validation, bundle)
             if self.other_modalities:
-                others = sorted(set(labelled) - {*training, *filter(is_validation, labelled)}, key=lambda case: case.id)
+                others = sorted(set(labelled) - {*training, *held_out}, key=lambda case: case.id)
                 for case, example in readable(others, bundle):
                     if likely_modality(example.scan) in self.other_modalities:
                         training.append(case)
@@ -167,7 +172,7 @@ class Trainer:
         before = self._score(served, served.network().to(best_device()), validation) if served.weights else None
         after = self._score(definition, network, validation)
         scores = f"Dice {after:.3f} on {len(validation)} "
-        scores += "validation cases" if record["validation_cases"] else "training cases, as none is held out yet"
+        scores += "validation cases" if record["validation_cases"] else "training cases, as none is held out"
         scores += "" if before is None else f", against {before:.3f} for the served weights"
         version = None
         if after > (before or 0) and all(x.isfinite().all() for x in network.parameters()):
@@ -188,12 +193,12 @@ def save_weights(network: nn.Module, path: Path) -> None:
     torch.save(weights, path)
 
 
-def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, is_new: bool) -> str:
+def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, choices: tuple[bool, ...]) -> str:
     """A checkpoint is resumed only by the same job."""
     labels = sorted((case.id, mask.stat().st_size, mask.stat().st_mtime) for case in cases for mask in case.masks)
     numbers = [value for value in vars(schedule).values() if isinstance(value, int | float)]
     config = (bundle.root / "configs" / "train.yaml").read_bytes()
-    return hashlib.sha256(repr((labels, numbers, config, bundle.digest, is_new)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((labels, numbers, config, bundle.digest, choices)).encode()).hexdigest()[:12]
 
 
 @contextmanager
@@ -217,14 +222,8 @@ def _only_training(versions: Versions, is_first: bool) -> Iterator[None]:
     if not is_first:
         yield
         return
-    try:
-        versions.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(versions.folder / "training.lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{versions.shipped.name} is already being trained in this workspace.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {versions.models} ({error.strerror}). Choose another workspace.") from error
-    with lock:
+    busy = f"{versions.shipped.name} is already being trained in this workspace."
+    with sole_writer(versions.folder / "training.lock", if_busy=busy, if_unwritable="Choose another workspace."):
         try:
             yield
         except InputError as error:

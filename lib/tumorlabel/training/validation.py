@@ -9,7 +9,7 @@ from tumorlabel.clicks.annotator import CAREFUL, depth_inside, first_click, next
 from tumorlabel.clicks.prompt import Prompt
 from tumorlabel.clicks.stack import Stacking
 from tumorlabel.errors import InputError
-from tumorlabel.images.cases import Case
+from tumorlabel.images.case import Case
 from tumorlabel.images.mask import dice
 from tumorlabel.inference.bundle import Bundle
 from tumorlabel.inference.segmenter import Prediction, Segmenter
@@ -21,7 +21,7 @@ LEAST_VALIDATION_CASES = 3
 
 def is_validation(case: Case, share: float = VALIDATION_SHARE) -> bool:
     """A case's side depends only on its patient, or else its id: never on which other cases there are."""
-    digest = hashlib.sha256((case.group or case.id).encode(errors="surrogateescape")).digest()
+    digest = hashlib.sha256(case.patient.encode(errors="surrogateescape")).digest()
     return int.from_bytes(digest[:4]) < share * 2**32
 
 
@@ -46,7 +46,7 @@ def annotate(
     segmenter: Segmenter, example: Example, clicks: int, seed: int, depth: float = CAREFUL
 ) -> Iterator[tuple[Prompt, Prediction, float]]:
     """Yield the prompt, result and Dice after each simulated click, or once with no prompt if `clicks` is 0."""
-    stacking, planes = Stacking.of(example.scan), list(example.labelled_planes())
+    stacking, planes = Stacking.of(example.scan), example.labelled_planes()
     truth, prompt = stacking.stack(example.mask.array)[planes], Prompt()
     # A cine's frames are no neighbours in space.
     spacing = stacking.spacing if stacking.is_volume else (max(truth.shape), 1, 1)

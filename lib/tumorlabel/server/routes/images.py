@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Response, UploadFile
 from fastapi.responses import FileResponse, JSONResponse
 
+from tumorlabel.errors import ConflictError
 from tumorlabel.server.routes.common import Caller, ImageId, Params, receive, upload_name
 from tumorlabel.store.content import Decoded
-from tumorlabel.store.errors import ConflictError
 
 router = APIRouter(prefix="/datastore")
 

@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from tumorlabel.clicks.prompt import Prompt
+from tumorlabel.errors import ConflictError, NotFoundError
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.writing import encode_mask
 from tumorlabel.inference.modality import likely_modality
@@ -21,7 +22,6 @@ from tumorlabel.server.routes.common import Call, Caller, Params
 from tumorlabel.server.viewer.merging import anchored, bitten, surviving
 from tumorlabel.server.viewer.view import Runs, View
 from tumorlabel.store.content import Decoded
-from tumorlabel.store.errors import ConflictError, NotFoundError
 
 router = APIRouter(prefix="/viewer")
 

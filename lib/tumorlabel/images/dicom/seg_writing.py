@@ -14,8 +14,8 @@ from pydicom.uid import UltrasoundImageStorage
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.alignment import require_shape
-from tumorlabel.images.dicom_headers import Header, describe, read_dataset
-from tumorlabel.images.dicom_stack import Frame, arrange
+from tumorlabel.images.dicom.headers import Header, describe, read_dataset
+from tumorlabel.images.dicom.stack import Frame, arrange
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.pixels import SHOWN_PHASE
 
@@ -75,7 +75,7 @@ def build_seg(
         )
         outlined = [int(_source(group).ReferencedSOPInstanceUID) for group in seg.PerFrameFunctionalGroupsSequence]
     else:
-        outlined = mask.outlined_slices or list(range(len(frames)))
+        outlined = mask.annotated_frames
         _repeat_frame(seg, pixels[outlined])
         seg.PatientOrientation = instances[0].get("PatientOrientation")
     _refer_to_sources(seg, instances, frames, outlined)

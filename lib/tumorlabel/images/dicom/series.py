@@ -11,7 +11,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_headers import Header, header_of
+from tumorlabel.images.dicom.headers import Header, header_of
 from tumorlabel.images.formats import UNRELATED, Format, format_of
 from tumorlabel.images.layouts import mask_name
 

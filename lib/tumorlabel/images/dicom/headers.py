@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import pydicom
 from pydicom import Dataset
 
+from tumorlabel.durable import write_json
 from tumorlabel.errors import InputError
 
 _CACHE_VERSION = 1
@@ -145,10 +145,8 @@ def cached_in(cache: Path | None, paths: Iterable[Path]) -> Iterator[None]:
     yield
     current = {name: _remembered[name] for name in map(str, paths) if name in _remembered}
     if cache and current != stored and any(header for _, header in current.values()):
-        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=cache.parent) as folder:
-            draft = Path(folder, cache.name)
-            draft.write_text(json.dumps({f"headers {_CACHE_VERSION}": current}))
-            draft.replace(cache)
+        with contextlib.suppress(OSError):
+            write_json(cache, {f"headers {_CACHE_VERSION}": current}, durable=False)
 
 
 def _is_dicom(path: Path) -> bool:

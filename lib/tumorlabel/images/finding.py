@@ -8,22 +8,22 @@ from tumorlabel.images.case import Case, Survey
 from tumorlabel.images.case_list import survey_list
 from tumorlabel.images.folders import survey_folder
 
-__all__ = ["Case", "Survey", "find_cases", "survey"]
-
 logger = logging.getLogger(__name__)
 
 
 def find_cases(source: Path, cache: Path | None = None) -> list[Case]:
-    found = survey(source, cache)
-    if found.skipped:
-        logger.warning("%d images, masks or rows were left out; `tumorlabel check` says why.", len(found.skipped))
-    return found.cases
+    return survey(source, cache).cases
 
 
 def survey(source: Path, cache: Path | None = None) -> Survey:
     """`cache` is a file in which to keep DICOM headers for the next run."""
-    if source.is_dir():
-        return survey_folder(source, cache)
-    if source.is_file():
-        return survey_list(source)
-    raise InputError(f"There is no folder or case list {source}.")
+    require_source(source)
+    found = survey_folder(source, cache) if source.is_dir() else survey_list(source)
+    if found.skipped:
+        logger.warning("%d images, masks or rows were left out; `tumorlabel check` says why.", len(found.skipped))
+    return found
+
+
+def require_source(source: Path) -> None:
+    if not (source.is_dir() or source.is_file()):
+        raise InputError(f"There is no folder or case list {source}.")

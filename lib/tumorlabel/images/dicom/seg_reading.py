@@ -8,10 +8,10 @@ from pydicom import Dataset
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.alignment import align, require_shape
-from tumorlabel.images.dicom_headers import Header, frame_value, header_of, read_dataset
-from tumorlabel.images.dicom_pixels import stored_frames
-from tumorlabel.images.dicom_reading import read_dicom
-from tumorlabel.images.dicom_stack import plane_affine
+from tumorlabel.images.dicom.headers import Header, frame_value, header_of, read_dataset
+from tumorlabel.images.dicom.pixels import stored_frames
+from tumorlabel.images.dicom.reading import read_dicom
+from tumorlabel.images.dicom.stack import plane_affine
 from tumorlabel.images.limits import check_size
 from tumorlabel.images.mask import Mask
 from tumorlabel.images.mask_files import place_label_map

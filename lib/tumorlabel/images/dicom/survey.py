@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tumorlabel.errors import InputError
 from tumorlabel.images.case import Case, Survey
-from tumorlabel.images.dicom_headers import Header, cached_in, header_of
-from tumorlabel.images.dicom_seg_reading import require_tumour
-from tumorlabel.images.dicom_series import Series, group_files, is_image
-from tumorlabel.images.dicom_stack import arrange
+from tumorlabel.images.dicom.headers import Header, cached_in, header_of
+from tumorlabel.images.dicom.seg_reading import require_tumour
+from tumorlabel.images.dicom.series import Series, group_files, is_image
+from tumorlabel.images.dicom.stack import arrange
 from tumorlabel.images.formats import split_extension
 from tumorlabel.images.reading import cause_of
 

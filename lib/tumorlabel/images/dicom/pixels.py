@@ -9,7 +9,7 @@ from pydicom.encaps import generate_pixel_data_frame
 from pydicom.pixel_data_handlers.util import apply_color_lut, convert_color_space
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_headers import Header, frame_value
+from tumorlabel.images.dicom.headers import Header, frame_value
 
 
 def decode_frames(dataset: Dataset, header: Header) -> list[np.ndarray]:

@@ -7,10 +7,10 @@ import numpy as np
 from pydicom import Dataset
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_headers import Header, read_dataset
-from tumorlabel.images.dicom_pixels import decode_frames
-from tumorlabel.images.dicom_series import series_of
-from tumorlabel.images.dicom_stack import arrange, has_spacing, identity
+from tumorlabel.images.dicom.headers import Header, read_dataset
+from tumorlabel.images.dicom.pixels import decode_frames
+from tumorlabel.images.dicom.series import series_of
+from tumorlabel.images.dicom.stack import arrange, has_spacing, identity
 from tumorlabel.images.pixels import scan_from_phases
 from tumorlabel.images.scan import Scan, Vector
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tumorlabel.errors import InputError
-from tumorlabel.images.dicom_headers import Header
+from tumorlabel.images.dicom.headers import Header
 from tumorlabel.images.limits import check_size
 from tumorlabel.images.scan import Geometry
 

@@ -1,10 +1,14 @@
-"""Writes that are whole or absent after a crash or a power cut."""
+"""Writes that are whole or absent after a crash or a power cut, and one writer at a time."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from tumorlabel.errors import ConflictError, InputError
 
 
 def sync(path: Path) -> None:
@@ -37,3 +41,24 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         draft.replace(path)
     if durable:
         sync(path.parent)
+
+
+def write_json(path: Path, content: Any, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as draft:
+        draft.write_text(json.dumps(content))
+
+
+@contextmanager
+def sole_writer(lock: Path, *, if_busy: str, if_unwritable: str) -> Iterator[None]:
+    """Make the lock's folder and hold it, or refuse at once. A killed holder leaves it free."""
+    from filelock import FileLock, Timeout  # A click from the command line need not wait for this import.
+
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout:
+        raise ConflictError(if_busy) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {lock.parent} ({error.strerror}). {if_unwritable}") from error
+    with held:
+        yield
