@@ -10,8 +10,8 @@ from tumorlabel.images.finding import find_cases
 @pytest.mark.parametrize(
     ("name", "cases", "floors"),
     [
-        ("us_deepgrow", "busi-single", [0.84, 0.88, 0.905]),
-        ("us_deepgrow", "breast-usg", [0.87, 0.905, 0.925]),
+        ("us_deepgrow", "busi-single", [0.855, 0.895, 0.92]),
+        ("us_deepgrow", "breast-usg", [0.88, 0.91, 0.925]),
         ("us_cutmirror_deepgrow", "breast-usg", [0.86]),
         ("us_segmentation", "breast-usg", [0.77]),
         ("us_segmentation", "busi-normal", [0.7]),

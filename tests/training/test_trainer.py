@@ -48,6 +48,18 @@ def test_worse_weights_are_not_served(studies, tmp_path):
     assert Model(bundle, tmp_path / "models").weights == bundle.weights
 
 
+def test_weights_that_lose_are_kept_and_can_be_served_by_hand(studies, tmp_path, monkeypatch):
+    scores = {True: 0.9, False: 0.8}
+    shipped = Model().bundle.network().head.bias
+    monkeypatch.setattr(Trainer, "_score", lambda _, __, network, ___: scores[torch.equal(network.head.bias, shipped)])
+    bundle = quick_bundle("us_deepgrow", tmp_path, epochs=1)
+    model, outcome = Model(bundle, tmp_path), Trainer.of(bundle).train(find_cases(studies), tmp_path)
+    assert "kept as v0001 and not served" in outcome.message
+    assert model.weights == bundle.weights
+    model.versions.serve("v0001")
+    assert not torch.equal(model.bundle.network().head.bias, shipped)
+
+
 def test_a_stopped_training_goes_on_from_its_last_epoch(studies, tmp_path):
     bundle, lines = quick_bundle("us_deepgrow", tmp_path, epochs=3), []
 
@@ -66,14 +78,6 @@ def test_a_damaged_case_does_not_stop_the_rest(studies, tmp_path):
     (copy / "case0.png").write_bytes((copy / "case0.png").read_bytes()[:200])
     Trainer.of(quick_bundle("us_deepgrow", tmp_path)).train(find_cases(copy), tmp_path / "models", report=lines.append)
     assert sum(int(word) for word in lines[0].split() if word.isdigit()) == 29
-
-
-def test_with_none_held_out_every_case_is_learned_from_and_the_verdict_says_so(studies, tmp_path):
-    trainer, lines = Trainer.of(quick_bundle("us_deepgrow", tmp_path, epochs=1)), []
-    outcome = trainer.train(find_cases(studies), tmp_path / "models", hold_out=False, report=lines.append)
-    assert lines[0] == "Training us_deepgrow on 30 cases; 0 are held out."
-    assert len(trainer.lesson.lesions) == 30
-    assert "on 30 training cases, as none is held out" in outcome.message
 
 
 def test_a_refusal_reaches_the_viewer(studies, tmp_path):

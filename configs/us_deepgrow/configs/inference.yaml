@@ -16,7 +16,8 @@ segmenter:
   _mode_: callable
   size: 128
   first_view: 0.9
-  zoom: 2.3
+  zoom: 1.7
+  both_ways: true
 
 preprocessing:
   - _target_: tumorlabel.inference.monai_adapters.LoadPromptedScand

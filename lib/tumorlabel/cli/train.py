@@ -14,7 +14,6 @@ def train(
     folds: Annotated[str | None, typer.Option(help="A case list's folds, as 1,2. By default, all but fold 0.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="By default, as the bundle's train config says.")] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not start from the served weights.")] = False,
-    hold_out: Annotated[bool, typer.Option(help="Keep some patients out, to judge the result on.")] = True,
 ) -> None:
     """Fine-tune a model on labelled cases, and serve it if it is better. Run it again to resume."""
     from tumorlabel.inference.bundle import Bundle
@@ -26,7 +25,7 @@ def train(
     from tumorlabel.training.trainer import Trainer
 
     outcome = Trainer.of(bundle).train(
-        cases, models_folder(sources[0], workspace), from_scratch=from_scratch, hold_out=hold_out, epochs=epochs
+        cases, models_folder(sources[0], workspace), from_scratch=from_scratch, epochs=epochs
     )
     if outcome:
         print(outcome.message)

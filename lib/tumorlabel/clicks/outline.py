@@ -118,14 +118,19 @@ class Outline:
     def _forced(self, mask: np.ndarray) -> "Outline":
         return Outline(self.window, np.where(mask == self.mask, self.logits, np.float32(SURE) * np.sign(-self.logits)))
 
-    def without_stalks(self, first: "Outline", foreground: Sequence[np.ndarray]) -> "Outline":
-        """Take back what grew from `first` towards a click, if that is less than half a disc that reaches it."""
-        logits, grown = self.logits, (self.mask & ~first.mask).sum()
-        for click in foreground:
-            if 0 < (gap := first.gap(click)) < 1:
-                disc = self.window.distance(click) < gap * first.radius
-                if grown < disc.sum() / 2:
-                    logits = np.where(disc, np.minimum(logits, first.logits), logits)
+    def without_stalks(
+        self, first: "Outline", foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]
+    ) -> "Outline":
+        """Take back a stalk or notch from `first` to a click: a change of less than half a disc that reaches it."""
+        logits = self.logits
+        for sign, clicks in ((1, foreground), (-1, background)):
+            moved = sign * self.logits > sign * first.logits
+            changed = (moved & (self.mask != first.mask)).sum()
+            for click in clicks:
+                if sign * first.value_at(click) < 0 and (gap := first.nearest_edge(click)[1]) < first.radius:
+                    disc = self.window.distance(click) < gap
+                    if changed < disc.sum() / 2:
+                        logits = np.where(disc & moved, first.logits, logits)
         return Outline(self.window, logits)
 
     def obeying(self, foreground: Sequence[np.ndarray], background: Sequence[np.ndarray]) -> "Outline":

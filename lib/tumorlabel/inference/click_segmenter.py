@@ -179,9 +179,9 @@ class ClickSegmenter:
             reach = self.reach * first.radius + self.spread * first.nearest_edge(click)[1] + 1 / self.size
             np.maximum(weight, np.minimum(3 * bell(window.distance(click) / reach), 1), out=weight)
         blend = Outline(window, first.logits + weight * (second.logits - first.logits))
-        # A dot or a stalk to a click is no correction: it goes, and the edge is pushed there instead.
+        # A dot, stalk or notch at a click is no correction: it goes, and the edge is pushed there instead.
         anchors = [click for click in foreground if first.value_at(click) > 0]
-        blend = blend.without_stalks(first, lesion.corrections).tidied(anchors)
+        blend = blend.without_stalks(first, lesion.corrections, background).tidied(anchors)
         return blend.obeying(foreground, background).without_crumbs(foreground)
 
     def _look(

@@ -40,8 +40,6 @@ class ClickLesson:
     first_view: float
     first_view_mm: float = 0
     zoom: float = 1.7
-    zoom_spread: float = 0.33
-    """The deviation of its logarithm. The wider, the less a window's size tells of the lesion's."""
     augmentation: Augmentation = field(default_factory=Augmentation)
     corrections: float = 0.35
     """The share of a batch that corrects an earlier outline."""
@@ -97,7 +95,7 @@ class ClickLesson:
         window = Window(click, side * log_uniform(rng, 0.6, 1.5), lesion.spacing, grid, self.augmentation.warp(rng))
         has_box = rng.random() < self.boxes
         if has_box or rng.random() > self.first_views:
-            window = window.around(lesion.corners, self.zoom * np.exp(rng.normal(0, self.zoom_spread)), 16)
+            window = window.around(lesion.corners, self.zoom * np.exp(rng.normal(0, 0.33)), 16)
             shift = rng.normal(0, 0.07, 3) * window.side / lesion.spacing * (is_solid, 1, 1)
             window = replace(window, centre=window.centre + shift)
         if is_solid:  # Flip and stretch across the slices too.

@@ -70,7 +70,6 @@ class Trainer:
         models: Path,
         *,
         from_scratch: bool = False,
-        hold_out: bool = True,
         epochs: int | None = None,
         report: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True),
     ) -> Outcome | None:
@@ -85,11 +84,11 @@ class Trainer:
             schedule = replace(schedule, epochs=epochs or schedule.epochs, steps_per_epoch=steps)
             # An earlier version keeps its own lesson, which matches the inputs that its network takes.
             lesson = self.lesson if definition is versions.shipped else definition.lesson()
-            training, held_out = self._split(cases, lesson, served, hold_out)
+            training, held_out = self._split(cases, lesson, served)
             validation = held_out or training
             torch.manual_seed(schedule.seed)
             network = definition.network(trained=not is_new)
-            run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, (is_new, hold_out))
+            run = versions.folder / "runs" / _fingerprint(cases, definition, schedule, is_new)
             if is_new:
                 self._initialise(network)
 
@@ -125,25 +124,20 @@ class Trainer:
         elif hasattr(network, "load_imagenet"):
             network.load_imagenet()  # type: ignore[operator]
 
-    def _split(
-        self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle, hold_out: bool
-    ) -> tuple[list[Case], list[Case]]:
+    def _split(self, cases: Sequence[Case], lesson: Lesson, bundle: Bundle) -> tuple[list[Case], list[Case]]:
         """Give the lesson the training side, and return the usable cases of both sides."""
         labelled = sorted((case for case in cases if case.masks), key=lambda case: case.id)
         training, validation = list[Case](), list[Case]()
-        held_out = set(filter(is_validation, labelled)) if hold_out else set()
-        if hold_out:
-            require_enough(labelled, bundle)
+        require_enough(labelled, bundle)
 
         def examples() -> Iterator[Example]:
             for case, example in usable(labelled, bundle):
-                (validation if case in held_out else training).append(case)
-                if case not in held_out:
+                (validation if is_validation(case) else training).append(case)
+                if not is_validation(case):
                     yield example
-            if hold_out:
-                require_enough(training + validation, bundle)
+            require_enough(training + validation, bundle)
             if self.other_modalities:
-                others = sorted(set(labelled) - {*training, *held_out}, key=lambda case: case.id)
+                others = sorted(set(labelled) - {*training, *filter(is_validation, labelled)}, key=lambda case: case.id)
                 for case, example in readable(others, bundle):
                     if likely_modality(example.scan) in self.other_modalities:
                         training.append(case)
@@ -172,17 +166,19 @@ class Trainer:
         before = self._score(served, served.network().to(best_device()), validation) if served.weights else None
         after = self._score(definition, network, validation)
         scores = f"Dice {after:.3f} on {len(validation)} "
-        scores += "validation cases" if record["validation_cases"] else "training cases, as none is held out"
+        scores += "validation cases" if record["validation_cases"] else "training cases, as none is held out yet"
         scores += "" if before is None else f", against {before:.3f} for the served weights"
-        version = None
-        if after > (before or 0) and all(x.isfinite().all() for x in network.parameters()):
+        version, verdict = None, "The training diverged, and its weights are not served"
+        if all(x.isfinite().all() for x in network.parameters()):
             time = datetime.now(UTC).isoformat(timespec="seconds")
             record |= {"time": time, "dice_before": before, "dice": after}
-            version = versions.add(definition, run / "model.pt", record)
-            versions.serve(version)
+            kept = versions.add(definition, run / "model.pt", record)
+            verdict = f"The new weights are no better, so they are kept as {kept} and not served"
+            if after > (before or 0):
+                versions.serve(kept)
+                version, verdict = kept, f"Now serving {kept}"
         for leftover in run.parent.glob("*/*.pt"):
             leftover.unlink()
-        verdict = f"Now serving {version}" if version else "The new weights are no better, and are not served"
         return Outcome(version, before, after, f"{verdict}: {scores}.")
 
 
@@ -193,12 +189,12 @@ def save_weights(network: nn.Module, path: Path) -> None:
     torch.save(weights, path)
 
 
-def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, choices: tuple[bool, ...]) -> str:
+def _fingerprint(cases: Sequence[Case], bundle: Bundle, schedule: Schedule, is_new: bool) -> str:
     """A checkpoint is resumed only by the same job."""
     labels = sorted((case.id, mask.stat().st_size, mask.stat().st_mtime) for case in cases for mask in case.masks)
     numbers = [value for value in vars(schedule).values() if isinstance(value, int | float)]
     config = (bundle.root / "configs" / "train.yaml").read_bytes()
-    return hashlib.sha256(repr((labels, numbers, config, bundle.digest, choices)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((labels, numbers, config, bundle.digest, is_new)).encode()).hexdigest()[:12]
 
 
 @contextmanager
